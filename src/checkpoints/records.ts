@@ -1,0 +1,121 @@
+import { CoppiceError } from "../core/errors.js";
+import { decodeCommit, encodeCommit, encodeTree, Mode, type Oid, type TreeEntry } from "../git/objects.js";
+import type { Store } from "../store/store.js";
+import { type Capture, type Snapshot, sameSnapshot } from "./capture.js";
+import { type LockedWorkspace, workspaceKey } from "./locked-workspace.js";
+import type { Operation, WorkspaceState } from "./state.js";
+
+export type CheckpointReason = "manual" | "turn-start" | "turn" | `before-${Operation}` | "correction";
+
+export interface TurnFacts {
+  /** The checkpoint that the turn began at. */
+  readonly start: number;
+  readonly startedAt: string;
+  /** "interrupted" means that its process died, and a later command closed it. */
+  readonly outcome: "completed" | "failed" | "interrupted";
+  readonly exitCode?: number;
+  /** It ran inside another turn. */
+  readonly nested: boolean;
+  /** An unrelated turn ran in the workspace at the same time, so its diff may hold that turn's edits. */
+  readonly overlapped: boolean;
+}
+
+/** The body of a checkpoint's commit message. */
+export interface CheckpointRecord extends CheckpointDetails {
+  readonly id: number;
+  readonly time: string;
+  readonly snapshot: Snapshot;
+}
+
+export interface CheckpointDetails {
+  readonly reason: CheckpointReason;
+  readonly label?: string;
+  readonly turn?: TurnFacts;
+  /** An entry list of what a restore was about to replace and the snapshot does not cover. */
+  readonly displaced?: Oid;
+  /** An entry list of what pulls and branch switches alone made of the paths that a turn changed. */
+  readonly incoming?: Oid;
+}
+
+export interface CheckpointName {
+  readonly workspace: string;
+  readonly id: number;
+}
+
+/** What to commit to the ledger for a checkpoint to exist. */
+export interface Draft {
+  readonly id: number;
+  readonly isNew: boolean;
+  readonly state: WorkspaceState;
+  readonly refs: Record<string, Oid>;
+}
+
+function refPrefix(workspace: string): string {
+  return `refs/checkpoints/${workspaceKey(workspace)}/`;
+}
+
+/** An unchanged state keeps its number, except at the end of a turn. */
+export function draftCheckpoint(
+  held: LockedWorkspace,
+  { snapshot, commits }: Capture,
+  details: CheckpointDetails,
+): Draft {
+  const { state } = held.ledger;
+  if (details.turn === undefined && details.displaced === undefined && sameSnapshot(state.lastSnapshot, snapshot)) {
+    return { id: state.lastId, isNew: false, state, refs: {} };
+  }
+  const id = state.lastId + 1;
+  const time = new Date();
+  const record: CheckpointRecord = { id, time: time.toISOString(), ...details, snapshot };
+  const tree = held.objects.add("tree", encodeTree(partsOf(record)));
+  const message = `Checkpoint ${id} of ${held.name}\n\n${JSON.stringify(record)}\n`;
+  const commit = held.objects.add("commit", encodeCommit({ tree, parents: commits, message }, time));
+  return {
+    id,
+    isNew: true,
+    state: { ...state, lastId: id, lastSnapshot: details.displaced === undefined ? snapshot : undefined },
+    refs: { [refPrefix(held.name) + id]: commit },
+  };
+}
+
+/** The commit's tree reaches every object that the record names. */
+function partsOf({ snapshot: { files, git }, displaced, incoming }: CheckpointRecord): TreeEntry[] {
+  const trees = { files: files.tree, manifest: files.manifest, index: git?.index, displaced, incoming };
+  const parts: TreeEntry[] = Object.entries(trees).flatMap(([name, oid]) =>
+    oid ? [{ name, mode: Mode.tree, oid }] : [],
+  );
+  if (git?.paused) parts.push({ name: "paused", mode: Mode.file, oid: git.paused.oid });
+  return parts;
+}
+
+/** A checkpoint of another workspace must have been published. */
+export async function findCheckpoint(
+  held: LockedWorkspace,
+  { workspace, id }: CheckpointName,
+): Promise<CheckpointRecord | undefined> {
+  const commit = await held.objects.find(held.ledger.resolve(refPrefix(workspace) + id));
+  if (commit === undefined) return undefined;
+  const { message } = decodeCommit(commit);
+  return JSON.parse(message.slice(message.indexOf("\n\n")));
+}
+
+export async function readCheckpoint(held: LockedWorkspace, name: CheckpointName): Promise<CheckpointRecord> {
+  const record = await findCheckpoint(held, name);
+  if (record === undefined) throw noSuchCheckpoint(name);
+  return record;
+}
+
+export function noSuchCheckpoint({ workspace, id }: { workspace: string; id?: number }): CoppiceError {
+  const hint =
+    id === undefined
+      ? "Take one with `coppice checkpoint`."
+      : "`coppice log` lists the checkpoints, which are numbered from 1.";
+  return new CoppiceError("not-found", `Workspace "${workspace}" has no checkpoint ${id ?? "yet"}.`, { hint });
+}
+
+/** For a workspace whose log is lost: numbers go on from the published ones, and are never reused. */
+export async function highestPublishedId(store: Store, workspace: string): Promise<number> {
+  const prefix = refPrefix(workspace);
+  const refs = await store.git.lines(["for-each-ref", "--format=%(refname)", prefix]);
+  return refs.reduce((highest, ref) => Math.max(highest, Number(ref.slice(prefix.length))), 0);
+}

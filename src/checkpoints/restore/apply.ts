@@ -1,0 +1,127 @@
+import { randomBytes } from "node:crypto";
+import { CoppiceError } from "../../core/errors.js";
+import { byPath, type NamedPath, named } from "../../core/paths.js";
+import { isContent, sameEntry } from "../../files/entry.js";
+import { entryOf, nodeAt } from "../../files/nodes.js";
+import { type Capture, capture, type Snapshot } from "../capture.js";
+import { addEntryList, type EntryList } from "../entry-list.js";
+import { describeHead, type HeadInfo } from "../history.js";
+import type { LockedWorkspace } from "../locked-workspace.js";
+import { draftCheckpoint } from "../records.js";
+import type { Operation, Scope } from "../state.js";
+import { planHead, type Stranded } from "./head-plan.js";
+import { withIndexLock } from "./index-lock.js";
+import { carryOut, type Journal } from "./journal.js";
+import type { Blocked, FilePlan, Step } from "./steps.js";
+import type { Left, LeftReason } from "./wishes.js";
+
+export interface Request extends FilePlan {
+  readonly operation: Operation;
+  readonly scope: Scope;
+  readonly left: readonly Left[];
+  /** The state whose HEAD, index, paused operation and anchor come back, if the scope is "all". */
+  readonly target?: Snapshot;
+  readonly mayMoveHead?: boolean;
+  readonly dryRun?: boolean;
+}
+
+export interface ChangeReport {
+  /** The checkpoint that holds the state before. A dry run takes none. */
+  readonly previous?: number;
+  readonly files: readonly (NamedPath & { readonly action: "created" | "replaced" | "deleted" })[];
+  /** What the target lacks, and stays on purpose. */
+  readonly left: readonly (NamedPath & { readonly reason: LeftReason })[];
+  /** What could not be put back. */
+  readonly blocked: readonly (NamedPath & { readonly reason: Blocked["reason"] })[];
+  readonly indexChanged: boolean;
+  readonly head?: { readonly from: HeadInfo; readonly to: HeadInfo };
+  readonly stranded: readonly Stranded[];
+  /** The first of `stranded`. */
+  readonly strandedRef?: string;
+}
+
+/** "partial" means that some paths are `blocked`. */
+export type Applied<Done extends string> = ChangeReport & { readonly kind: Done | "partial" | "dry-run" };
+
+/** Gives `work` the present state, from a full scan, while git is kept from changing it. */
+export function withPresent<T>(
+  held: LockedWorkspace,
+  dryRun: boolean | undefined,
+  work: (present: Capture) => Promise<T>,
+): Promise<T> {
+  const run = async () => work(await capture(held, { full: true }));
+  return dryRun ? run() : withIndexLock(held, run);
+}
+
+/** The one way in which Coppice changes a workspace: save the present, write a journal, then act. */
+export async function apply<Done extends string>(
+  held: LockedWorkspace,
+  present: Capture,
+  request: Request,
+  done: Done,
+): Promise<Applied<Done>> {
+  const { operation, scope, steps, target } = request;
+  const git = await planGit(held, present, request);
+  if (request.dryRun) return { kind: "dry-run", ...report(request, git, request.blocked) };
+
+  const { objects, ledger } = held;
+  const uncovered = steps.filter(
+    ({ path, before }) => before && !sameEntry(before, entryOf(nodeAt(present.top, path))),
+  );
+  const displaced = uncovered.length > 0 ? addEntryList(objects, befores(uncovered)) : undefined;
+  const draft = draftCheckpoint(held, present, { reason: `before-${operation}`, displaced });
+  const journal: Journal = {
+    token: randomBytes(4).toString("hex"),
+    steps,
+    git,
+    anchor: git ? target?.anchor : ledger.state.anchor,
+    undo: { operation, scope, previous: draft.id, replaced: addEntryList(objects, befores(steps)), head: git?.to.head },
+  };
+  await ledger.commit({ ...draft.state, journal }, draft.refs);
+
+  const outcome = await carryOut(held, journal, present);
+  if (!outcome.isGitRestored) {
+    throw new CoppiceError("busy", `HEAD moved during the ${operation}, so only the working files were put back.`, {
+      hint: `Checkpoint ${draft.id} holds the state before. Run the command again to finish.`,
+    });
+  }
+  const blocked = [...request.blocked, ...outcome.blocked];
+  return { kind: blocked.length > 0 ? "partial" : done, previous: draft.id, ...report(request, git, blocked) };
+}
+
+async function planGit(
+  held: LockedWorkspace,
+  present: Capture,
+  { scope, target, mayMoveHead = false }: Request,
+): Promise<Journal["git"]> {
+  const [from, to] = [present.snapshot.git, target?.git];
+  if (scope !== "all" || !held.checkout || !from || !to) return undefined;
+  return { from, to, head: await planHead(held, held.checkout, from, to, mayMoveHead) };
+}
+
+function befores(steps: readonly Step[]): EntryList {
+  return new Map(steps.map(({ path, before }) => [path, before]));
+}
+
+function report({ steps, left }: Request, git: Journal["git"], blocked: readonly Blocked[]): ChangeReport {
+  const unchanged = new Set(blocked.map(({ path }) => path));
+  const changed = new Set(steps.map(({ path }) => path));
+  const withNames = <T extends { path: string }>(items: readonly T[]) =>
+    items.toSorted(byPath).map((item) => ({ ...item, ...named(item.path) }));
+  const files = steps
+    .filter(({ path, before, after }) => (isContent(before) || isContent(after)) && !unchanged.has(path))
+    .map(
+      ({ path, before, after }) =>
+        ({ path, action: !isContent(after) ? "deleted" : isContent(before) ? "replaced" : "created" }) as const,
+    );
+  const stranded = git?.head?.stranded ?? [];
+  return {
+    files: withNames(files),
+    left: withNames(left.filter(({ path }) => !changed.has(path) && !unchanged.has(path))),
+    blocked: withNames(blocked),
+    indexChanged: git?.from.index !== git?.to.index,
+    head: git?.head && { from: describeHead(git.head.from), to: describeHead(git.head.to) },
+    stranded,
+    strandedRef: stranded[0]?.ref,
+  };
+}

@@ -1,0 +1,54 @@
+import { readdirSync } from "node:fs";
+import { ifExists } from "../../core/errors.js";
+import { ancestorsOf, type BytePath, childOf, nameOf, onDisk } from "../../core/paths.js";
+import { type Entry, PERMISSIONS } from "../../files/entry.js";
+import { isUnreadable, look, readFile } from "../../files/read.js";
+import type { LockedWorkspace } from "../locked-workspace.js";
+
+/** What is at `path` right now, read and stored whatever the stat cache says. It follows no link. */
+export async function inspect(
+  { root, objects, config, pace }: LockedWorkspace,
+  path: BytePath,
+): Promise<Entry | undefined> {
+  const stats = hasRealAncestors(root, path) ? look(onDisk(root, path)) : undefined;
+  if (stats === undefined) return undefined;
+  if (stats === "unreadable") return { kind: "skipped", reason: "unreadable" };
+  if (stats.isDirectory()) return { kind: "folder", mode: stats.mode & PERMISSIONS };
+  const reading = await readFile(onDisk(root, path), stats, { sink: objects, maxFileSize: config.maxFileSize, pace });
+  await objects.relieve();
+  return reading?.entry;
+}
+
+/** False where anything above `path` is missing, or is a link or a file. */
+export function hasRealAncestors(root: BytePath, path: BytePath): boolean {
+  return ancestorsOf(path).every((folder) => {
+    const stats = look(onDisk(root, folder));
+    return stats === "unreadable" || stats?.isDirectory();
+  });
+}
+
+export interface Descendant {
+  readonly path: BytePath;
+  readonly kind: "file" | "folder" | "repository" | "unreadable";
+}
+
+/** Everything below a folder, ignored or not, parents first. It never enters a `.git`. */
+export function* descendantsOf(root: BytePath, folder: BytePath): Generator<Descendant> {
+  let names: BytePath[];
+  try {
+    names = ifExists(() => readdirSync(onDisk(root, folder), "latin1")) ?? [];
+  } catch (error) {
+    if (!isUnreadable(error)) throw error;
+    yield { path: folder, kind: "unreadable" };
+    return;
+  }
+  for (const path of names.map((name) => childOf(folder, name))) {
+    const stats = look(onDisk(root, path));
+    if (nameOf(path) === ".git") yield { path, kind: "repository" };
+    else if (typeof stats !== "object" || !stats.isDirectory()) yield { path, kind: "file" };
+    else {
+      yield { path, kind: "folder" };
+      yield* descendantsOf(root, path);
+    }
+  }
+}

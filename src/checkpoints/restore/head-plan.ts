@@ -1,0 +1,155 @@
+import { CoppiceError } from "../../core/errors.js";
+import { type BytePath, toBuffer, toBytePath, toText } from "../../core/paths.js";
+import { type Head, readHead, resolveCommit, sameHead, shortBranch } from "../../git/head.js";
+import type { Oid } from "../../git/objects.js";
+import type { Git } from "../../git/run.js";
+import { checkoutsOf } from "../../git/worktrees.js";
+import type { GitState } from "../capture.js";
+import { type Checkout, type LockedWorkspace, ROOT_WORKSPACE } from "../locked-workspace.js";
+
+export interface Stranded {
+  readonly ref: string;
+  readonly commit: Oid;
+  /** How many commits it holds that the restored HEAD does not. */
+  readonly commits: number;
+}
+
+interface BranchMove {
+  readonly branch: BytePath;
+  readonly from: Oid | undefined;
+  readonly to: Oid | undefined;
+}
+
+export interface HeadPlan {
+  readonly from: Head;
+  readonly to: Head;
+  readonly branches: readonly BranchMove[];
+  readonly stranded: readonly Stranded[];
+}
+
+const USE_FILES = "--files to restore only the working files";
+
+/** How HEAD and its branch must move, if at all. It refuses moves that need the user's word. */
+export async function planHead(
+  held: LockedWorkspace,
+  checkout: Checkout,
+  present: GitState,
+  target: GitState,
+  isAllowed: boolean,
+): Promise<HeadPlan | undefined> {
+  const branches = await findBranchMoves(checkout.git, present.head, target);
+  if (branches.length === 0 && sameHead(present.head, target.head)) return undefined;
+  const refuse = (why: string) =>
+    new CoppiceError("refused", why, { hint: `Pass --head to move it anyway, or ${USE_FILES}.` });
+  if (held.name === ROOT_WORKSPACE && !isAllowed) {
+    throw refuse(
+      `This would move HEAD in the project's own checkout, from ${describeHead(present.head)} to ${describeHead(target.head)}; that needs --head or --files.`,
+    );
+  }
+  for (const branch of new Set([target.head.branch, ...branches.map((move) => move.branch)])) {
+    if (branch !== undefined && branch !== present.head.branch) await requireFree(checkout.git, branch);
+  }
+
+  // The project may have pruned the target's commits; the store has them.
+  await held.objects.pack();
+  const git = checkout.git.borrowing(held.store.objects.path);
+  const kept = [target.head.commit, ...branches.map(({ to }) => to)].filter((oid) => oid !== undefined);
+  const leftBehind = new Map<Oid, number>();
+  for (const tip of new Set([...branches.map(({ from }) => from), present.head.commit])) {
+    const count = tip === undefined ? 0 : await countCommits(git, tip, kept);
+    if (tip === undefined || count === 0) continue;
+    leftBehind.set(tip, count);
+    const move = branches.find(({ from }) => from === tip);
+    if (move && !isAllowed && (await countCommits(git, tip, [...kept, "--remotes"])) < count) {
+      throw refuse(
+        `This would move branch "${shortBranch(move.branch)}" back past commits that are already pushed; that needs --head or --files.`,
+      );
+    }
+  }
+  return {
+    from: present.head,
+    to: target.head,
+    branches,
+    stranded: await nameStranded(checkout.git, held.name, leftBehind),
+  };
+}
+
+async function findBranchMoves(git: Git, head: Head, target: GitState): Promise<BranchMove[]> {
+  const moves = [];
+  const rebasing = target.paused?.rebasing;
+  for (const { branch, commit } of rebasing && rebasing.branch !== target.head.branch
+    ? [target.head, rebasing]
+    : [target.head]) {
+    if (branch === undefined) continue;
+    const from = branch === head.branch ? head.commit : await resolveCommit(git, toText(branch));
+    if (from !== commit) moves.push({ branch, from, to: commit });
+  }
+  return moves;
+}
+
+async function requireFree(git: Git, branch: BytePath): Promise<void> {
+  const [folder] = await checkoutsOf(git, branch);
+  if (folder === undefined) return;
+  throw new CoppiceError("refused", `Branch "${shortBranch(branch)}" is checked out in ${folder}.`, {
+    hint: `Switch that folder to another branch, or pass ${USE_FILES}.`,
+  });
+}
+
+async function countCommits(git: Git, tip: Oid, excluded: readonly string[]): Promise<number> {
+  const [count] = await git.lines(["rev-list", "--count", tip, "--not", ...excluded, "--"]);
+  return Number(count);
+}
+
+async function nameStranded(git: Git, workspace: string, tips: ReadonlyMap<Oid, number>): Promise<Stranded[]> {
+  if (tips.size === 0) return [];
+  const prefix = `refs/coppice/stranded/${workspace}/`;
+  const lines = await git.lines(["for-each-ref", "--format=%(objectname) %(refname:lstrip=-1)", `${prefix}*`]);
+  const existing = lines.map((line) => line.split(" "));
+  let last = existing.reduce((highest, [, number]) => Math.max(highest, Number(number) || 0), 0);
+  return [...tips].map(([commit, commits]) => ({
+    ref: prefix + (existing.find(([oid]) => oid === commit)?.[1] ?? ++last),
+    commit,
+    commits,
+  }));
+}
+
+/** Moves what still stands where the plan found it, and answers whether that was everything. */
+export async function moveHead({ git, ...location }: Checkout, plan: HeadPlan): Promise<boolean> {
+  const head = await readHead(location, git);
+  const tips = await Promise.all(plan.branches.map(({ branch }) => resolveCommit(git, toText(branch))));
+  const headIsKnown = [plan.from, plan.to].some((end) =>
+    head.branch === undefined ? sameHead(head, end) : head.branch === end.branch,
+  );
+  if (!headIsKnown || plan.branches.some(({ from, to }, at) => tips[at] !== from && tips[at] !== to)) return false;
+
+  // One transaction: no branch moves unless what it leaves behind is safe.
+  const commands = [
+    ...plan.stranded.map(({ ref, commit }) => `update ${toBytePath(ref)} ${commit}\n`),
+    ...plan.branches
+      .filter(({ to }, at) => tips[at] !== to)
+      .map(({ branch, from, to }) =>
+        from === undefined
+          ? `create ${branch} ${to}\n`
+          : to === undefined
+            ? `delete ${branch} ${from}\n`
+            : `update ${branch} ${to} ${from}\n`,
+      ),
+  ];
+  const reason = ["-m", "coppice: restore"];
+  if (commands.length > 0) await git.run(["update-ref", ...reason, "--stdin"], { input: toBuffer(commands.join("")) });
+  if (plan.to.branch === undefined)
+    await git.run(["update-ref", ...reason, "--no-deref", "HEAD", plan.to.commit as Oid]);
+  else if (plan.to.branch !== head.branch) await git.run(["symbolic-ref", ...reason, "HEAD", toText(plan.to.branch)]);
+  return true;
+}
+
+/** Whether nothing has moved yet, so that the plan can still be given up. */
+export async function isUntouched({ git, ...location }: Checkout, plan: HeadPlan): Promise<boolean> {
+  const tips = await Promise.all(plan.branches.map(({ branch }) => resolveCommit(git, toText(branch))));
+  return plan.branches.every(({ to }, at) => tips[at] !== to) && sameHead(await readHead(location, git), plan.from);
+}
+
+function describeHead({ branch, commit }: Head): string {
+  const at = commit?.slice(0, 10) ?? "no commit";
+  return branch === undefined ? at : `${shortBranch(branch)} (${at})`;
+}

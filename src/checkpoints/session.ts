@@ -1,0 +1,218 @@
+import { existsSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
+import type { Config } from "../core/config.js";
+import { CoppiceError, explain } from "../core/errors.js";
+import { Pace } from "../core/pace.js";
+import { named, toBytePath } from "../core/paths.js";
+import { Scanner, type WatchMode } from "../files/scanner.js";
+import { type GitLocation, gitAt, locateCheckout } from "../git/location.js";
+import type { Oid } from "../git/objects.js";
+import { Ledger } from "../store/ledger.js";
+import { type WaitOptions, withLock } from "../store/lock.js";
+import { ObjectPool } from "../store/object-pool.js";
+import type { Store } from "../store/store.js";
+import { capture } from "./capture.js";
+import { type LockedWorkspace, workspaceKey } from "./locked-workspace.js";
+import { draftCheckpoint, highestPublishedId } from "./records.js";
+import { releaseIndexLock } from "./restore/index-lock.js";
+import { recover } from "./restore/journal.js";
+import { type WorkspaceState, withNotice } from "./state.js";
+import { closeDeadTurns } from "./turns/lifecycle.js";
+
+/** What a session needs from its project. */
+export interface SessionHost {
+  readonly config: Config;
+  readonly watch: WatchMode;
+  readonly lockTimeoutMs: number | undefined;
+  /** Undefined for a plain folder. */
+  readonly commonDir: string | undefined;
+  findStore(): Store | undefined;
+  createStore(options: WaitOptions): Promise<Store>;
+}
+
+/** What is kept in memory between operations. It belongs to one store and one git folder. */
+interface Memory {
+  readonly store: Store;
+  readonly gitDir: string | undefined;
+  readonly ledger: Ledger<WorkspaceState>;
+  readonly scanner: Scanner;
+}
+
+const TIDY_AFTER_IDLE_MS = 1000;
+
+/** One workspace in one process: it takes the lock, settles what a crash left, and tidies up when idle. */
+export class Session {
+  private memory: Memory | undefined;
+  private queue: Promise<unknown> = Promise.resolve();
+  private verifying: Promise<unknown> = Promise.resolve();
+  private isVerifyQueued = false;
+  private tidyTimer: NodeJS.Timeout | undefined;
+  private isClosed = false;
+
+  constructor(
+    private readonly host: SessionHost,
+    readonly name: string,
+    readonly path: string,
+  ) {}
+
+  /** False until the first checkpoint. Questions about such a workspace need create nothing. */
+  get hasRecords(): boolean {
+    const store = this.host.findStore();
+    return store !== undefined && existsSync(recordsFolder(store, this.name));
+  }
+
+  /** Runs `work` under the lock, on a workspace in which nothing is half done. */
+  locked<T>(options: WaitOptions, work: (held: LockedWorkspace) => Promise<T>): Promise<T> {
+    if (this.isClosed)
+      return Promise.reject(
+        new CoppiceError("usage", "The project has been closed.", { hint: "Call openProject again." }),
+      );
+    return this.settled(options, work).finally(() => this.tidySoon());
+  }
+
+  /** Lets other workspaces, and stock git, see all of this one's checkpoints. */
+  publish(options: WaitOptions): Promise<void> {
+    return this.enqueue(options, (held) => held.ledger.publish(held.objects));
+  }
+
+  /** For a new folder under this name. Of an earlier one, only the checkpoints remain. */
+  startAfresh(anchor: Oid, options: WaitOptions): Promise<void> {
+    return this.enqueue(options, ({ ledger }) =>
+      ledger.commit({ lastId: ledger.state.lastId, anchor, turns: [], notices: [] }),
+    );
+  }
+
+  /** Checks the watcher against a full scan, in the background and mostly without the lock. */
+  verifySoon(): void {
+    const scanner = this.memory?.scanner;
+    if (!scanner?.isWatching || this.isVerifyQueued) return;
+    this.isVerifyQueued = true;
+    this.verifying = this.verifying
+      .then(async () => {
+        this.isVerifyQueued = false;
+        const stale = await scanner.findStale(new Pace());
+        if (stale.length > 0) await this.settled({}, (held) => correct(held, stale));
+      })
+      // Without a watcher the next capture scans in full, and meets any lasting fault itself.
+      .catch(() => scanner.close());
+  }
+
+  async close(): Promise<void> {
+    this.isClosed = true;
+    await this.verifying;
+    await this.queue;
+    clearTimeout(this.tidyTimer);
+    await this.tidy();
+    this.memory?.scanner.close();
+    this.memory = undefined;
+  }
+
+  private settled<T>(options: WaitOptions, work: (held: LockedWorkspace) => Promise<T>): Promise<T> {
+    return this.enqueue(options, async (held) => {
+      const { ledger, objects } = held;
+      releaseIndexLock(held);
+      if (ledger.state.journal) await recover(held, ledger.state.journal);
+      await closeDeadTurns(held);
+      if (ledger.isOverdue) await ledger.publish(objects);
+      return work(held);
+    });
+  }
+
+  private enqueue<T>(options: WaitOptions, work: (held: LockedWorkspace) => Promise<T>): Promise<T> {
+    const result = this.queue
+      .then(() => this.hold({ lockTimeoutMs: this.host.lockTimeoutMs, ...options }, work))
+      .catch((error) => Promise.reject(explain(error)));
+    this.queue = result.catch(() => {});
+    return result;
+  }
+
+  private async hold<T>(options: WaitOptions, work: (held: LockedWorkspace) => Promise<T>): Promise<T> {
+    const { host, name } = this;
+    const location = this.locate();
+    const store = host.findStore() ?? (await host.createStore(options));
+    const folder = recordsFolder(store, name);
+    mkdirSync(join(folder, "tmp"), { recursive: true });
+    return withLock(join(folder, "lock"), `Workspace "${name}"`, options, async ({ fd: lock }) => {
+      const { ledger, scanner } = this.remember(store, location);
+      await ledger.open(async () => ({ lastId: await highestPublishedId(store, name), turns: [], notices: [] }));
+      const pace = new Pace(options);
+      const objects = new ObjectPool(store, ledger.unpacked, ledger.temporaryFolder, pace);
+      const checkout = location && { ...location, git: gitAt(location).with({ lock }) };
+      try {
+        return await work({
+          name,
+          root: toBytePath(this.path),
+          checkout,
+          config: host.config,
+          store,
+          ledger,
+          objects,
+          scanner,
+          pace,
+        });
+      } finally {
+        await objects.close();
+      }
+    });
+  }
+
+  locate(): GitLocation | undefined {
+    const { commonDir } = this.host;
+    const location = commonDir === undefined ? undefined : locateCheckout(this.path);
+    if (location?.commonDir === commonDir && existsSync(this.path)) return location;
+    throw new CoppiceError("not-found", `Workspace "${this.name}" is no longer at ${this.path}.`, {
+      hint: "If it was moved, run `git worktree repair` in its new folder.",
+    });
+  }
+
+  private remember(store: Store, location: GitLocation | undefined): Memory {
+    if (this.memory?.store === store && this.memory.gitDir === location?.gitDir) return this.memory;
+    this.memory?.scanner.close();
+    const folder = recordsFolder(store, this.name);
+    const scanner = new Scanner({
+      location: location ?? { workTree: this.path, gitDir: store.path, commonDir: store.path },
+      config: this.host.config,
+      watch: this.host.watch,
+      storePath: store.path,
+      storeId: store.id,
+      cacheFile: join(folder, "stat-cache"),
+    });
+    this.memory = { store, gitDir: location?.gitDir, scanner, ledger: new Ledger(store, folder) };
+    return this.memory;
+  }
+
+  private tidySoon(): void {
+    clearTimeout(this.tidyTimer);
+    if (!this.isClosed) this.tidyTimer = setTimeout(() => void this.tidy(), TIDY_AFTER_IDLE_MS).unref();
+  }
+
+  /** All is durable in the log already, so whatever fails or is busy here can wait for next time. */
+  private async tidy(): Promise<void> {
+    const { memory } = this;
+    if (memory === undefined || (memory.ledger.isPublished && !memory.scanner.isWorthSaving)) return;
+    const publishAndSave = async ({ ledger, objects, scanner, pace }: LockedWorkspace) => {
+      await ledger.publish(objects);
+      if (scanner.isWorthSaving && ledger.unpacked.unlogged.size === 0)
+        await scanner.save(join(ledger.temporaryFolder, "stat-cache"), pace);
+    };
+    try {
+      if (this.hasRecords) await this.enqueue({ lockTimeoutMs: 0 }, publishAndSave);
+    } catch {}
+  }
+}
+
+export function recordsFolder(store: Store, workspace: string): string {
+  return join(store.path, "workspaces", workspaceKey(workspace));
+}
+
+async function correct(held: LockedWorkspace, stale: readonly string[]): Promise<void> {
+  const missed = held.scanner.missedByWatcher(stale);
+  if (missed.length === 0) return;
+  const draft = draftCheckpoint(held, await capture(held, { full: true }), { reason: "correction" });
+  if (!draft.isNew) return;
+  const message = `Some files changed unseen by the watcher. Checkpoint ${draft.id} holds them.`;
+  await held.ledger.commit(
+    withNotice(draft.state, { kind: "missed-change", message, paths: missed.map(named) }),
+    draft.refs,
+  );
+}

@@ -1,0 +1,59 @@
+import type { NamedPath } from "../core/paths.js";
+import type { Head } from "../git/head.js";
+import type { Oid } from "../git/objects.js";
+import type { Snapshot } from "./capture.js";
+import type { Journal } from "./restore/journal.js";
+
+/** All that changes about a workspace's records. Each frame of its log holds a whole copy. */
+export interface WorkspaceState {
+  /** The highest number that a checkpoint has had. */
+  readonly lastId: number;
+  /** What that checkpoint holds, unless it holds more than a capture would. */
+  readonly lastSnapshot?: Snapshot;
+  readonly anchor?: Oid;
+  readonly turns: readonly OpenTurn[];
+  readonly notices: readonly Notice[];
+  readonly undo?: UndoRecord;
+  /** A change to the workspace that has begun and not ended. */
+  readonly journal?: Journal;
+}
+
+export interface OpenTurn {
+  readonly token: string;
+  readonly start: number;
+  readonly startedAt: string;
+  readonly label?: string;
+  readonly nested: boolean;
+  readonly overlapped: boolean;
+}
+
+export type Operation = "restore" | "revert" | "undo";
+
+/** How much a restore puts back: everything, all working files, or just certain paths. */
+export type Scope = "all" | "files" | "paths";
+
+export interface UndoRecord {
+  readonly operation: Operation;
+  readonly previous: number;
+  readonly scope: Scope;
+  /** An entry list of what was at each path that the operation changed. */
+  readonly replaced: Oid;
+  /** Where the operation left HEAD. */
+  readonly head?: Head;
+}
+
+/** Something that whoever works in the workspace must learn. It is stored until it is taken. */
+export interface Notice {
+  readonly kind: "recovered" | "stranded" | "interrupted-turn" | "missed-change";
+  readonly message: string;
+  readonly paths?: readonly NamedPath[];
+}
+
+/** Each frame repeats the notices, so a workspace that nobody reads them for keeps only the newest. */
+const MOST_NOTICES = 50;
+const MOST_PATHS = 20;
+
+export function withNotice(state: WorkspaceState, notice: Notice): WorkspaceState {
+  const short = { ...notice, paths: notice.paths?.slice(0, MOST_PATHS) };
+  return { ...state, notices: [...state.notices, short].slice(-MOST_NOTICES) };
+}

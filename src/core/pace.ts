@@ -1,0 +1,52 @@
+import { setImmediate } from "node:timers/promises";
+import { CoppiceError } from "./errors.js";
+
+export interface Progress {
+  readonly phase: "waiting" | "linking" | "scanning" | "reading" | "writing";
+  /** How many items of this phase are done. */
+  readonly done: number;
+}
+
+export interface OperationOptions {
+  readonly signal?: AbortSignal;
+  readonly onProgress?: (progress: Progress) => void;
+}
+
+const SLICE_MS = 10;
+
+/**
+ * Synchronous file calls are several times faster than the thread pool, so long loops use them and
+ * rest whenever a slice of time is up. Resting is also when progress and cancellation happen.
+ */
+export class Pace {
+  private deadline = performance.now() + SLICE_MS;
+  private readonly done = { waiting: 0, linking: 0, scanning: 0, reading: 0, writing: 0 };
+
+  constructor(private options: OperationOptions = {}) {}
+
+  /** Counts finished items. Gives a promise to await only when it is time to rest. */
+  step(phase: Progress["phase"], items = 1): Promise<void> | undefined {
+    this.done[phase] += items;
+    return performance.now() < this.deadline ? undefined : this.rest(phase);
+  }
+
+  /** For the part of an operation that must end once it has begun. */
+  ignoreCancellation(): void {
+    this.options = { ...this.options, signal: undefined };
+  }
+
+  private async rest(phase: Progress["phase"]): Promise<void> {
+    this.options.onProgress?.({ phase, done: this.done[phase] });
+    await setImmediate();
+    throwIfAborted(this.options.signal);
+    this.deadline = performance.now() + SLICE_MS;
+  }
+}
+
+export function throwIfAborted(signal: AbortSignal | undefined): void {
+  if (!signal?.aborted) return;
+  throw new CoppiceError("aborted", "The operation was cancelled.", {
+    hint: "Nothing was changed; run it again when you are ready.",
+    cause: signal.reason,
+  });
+}

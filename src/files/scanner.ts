@@ -1,0 +1,211 @@
+import { lstatSync } from "node:fs";
+import type { Config } from "../core/config.js";
+import type { Pace } from "../core/pace.js";
+import { type BytePath, childOf, isWithin, onDisk, relativeTo, toBytePath } from "../core/paths.js";
+import type { IndexFolder, TreeListener } from "../git/index-trees.js";
+import { type GitLocation, locateCheckout } from "../git/location.js";
+import { type Coverage, loadCoverage } from "./coverage.js";
+import { isDependable } from "./file-system.js";
+import { Marks } from "./marks.js";
+import { type FolderNode, foldersOf, newFolder, nodeAt } from "./nodes.js";
+import { type ContentSink, look } from "./read.js";
+import { Repository } from "./repository.js";
+import { looksSame } from "./stamp.js";
+import { loadStatCache, type StatCache, saveStatCache } from "./stat-cache.js";
+import { sweep } from "./sweep.js";
+import { Walk } from "./walk.js";
+import { Watcher } from "./watcher.js";
+
+/** "auto" watches a workspace that is large enough to gain from it. */
+export type WatchMode = boolean | "auto";
+
+export interface ScannerOptions {
+  /** The workspace's repository. For a plain folder, the store stands in for the git folder. */
+  readonly location: GitLocation;
+  readonly config: Config;
+  readonly watch: WatchMode;
+  readonly storePath: string;
+  readonly cacheFile: string;
+  /** Names the store that holds every object in the cache. */
+  readonly storeId: string;
+}
+
+export interface ScanRequest {
+  readonly sink: ContentSink;
+  readonly pace: Pace;
+  /** Check every path, whatever the watcher says. */
+  readonly full: boolean;
+  /** Hears of the trees of the workspace's own index, when that has changed. */
+  readonly onIndexTree: TreeListener;
+}
+
+const WATCH_FROM_FILES = 1000;
+/** What starting git or reading the index costs, in small files read. */
+const GIT_EFFORT = 200;
+/** Saving the cache costs about as much as reading this share of the files again. */
+const SAVE_AT_SHARE = 0.02;
+
+/** Keeps one workspace's stat cache true, at the cost of what has changed. */
+export class Scanner {
+  private readonly root: BytePath;
+  private readonly isDependable: boolean;
+  private cache: StatCache | undefined;
+  private coverage: Coverage | undefined;
+  private watcher: Watcher | undefined;
+  private mayWatch: boolean;
+  private unsavedEffort = 0;
+
+  constructor(private readonly options: ScannerOptions) {
+    this.root = toBytePath(options.location.workTree);
+    this.isDependable = isDependable(options.location.workTree);
+    this.mayWatch = options.watch !== false && this.isDependable;
+  }
+
+  get isWatching(): boolean {
+    return this.watcher !== undefined;
+  }
+
+  async scan(request: ScanRequest): Promise<FolderNode> {
+    const repositories = new Set<Repository>();
+    try {
+      await this.startWatcherIfItPays();
+      return await this.update(request, repositories);
+    } catch (error) {
+      this.forget();
+      throw error;
+    } finally {
+      for (const repository of repositories) {
+        if (repository.wasAsked) this.unsavedEffort += GIT_EFFORT;
+        await repository.rest();
+      }
+      if (this.watcher?.isExhausted) this.close();
+    }
+  }
+
+  /** Files whose stamps have changed. It is safe to call while another scan runs. */
+  async findStale(pace: Pace): Promise<BytePath[]> {
+    const marks = new Marks();
+    if (this.cache)
+      await sweep(this.cache.top, marks, { root: this.root, reach: "everything", trustsFolderStamps: true, pace });
+    return marks.files();
+  }
+
+  /** Those of `paths` that have changed without the watcher hearing of it. */
+  missedByWatcher(paths: readonly BytePath[]): BytePath[] {
+    const stale = paths.filter((path) => {
+      const node = this.cache && nodeAt(this.cache.top, path);
+      const stats = look(onDisk(this.root, path));
+      return (node?.kind === "file" || node?.kind === "link") && (typeof stats !== "object" || !looksSame(node, stats));
+    });
+    const heard = this.watcher?.peek();
+    return stale.filter((path) => heard?.cover(path) === false);
+  }
+
+  get isWorthSaving(): boolean {
+    return this.cache !== undefined && this.unsavedEffort > this.cache.top.summary.files * SAVE_AT_SHARE;
+  }
+
+  /** Call it only once every object that the scans have named is in the store for good. */
+  async save(temporary: string, pace: Pace): Promise<void> {
+    if (this.cache) await saveStatCache(this.options.cacheFile, temporary, this.identity, this.cache, pace);
+    this.unsavedEffort = 0;
+  }
+
+  /** Drops all that is in memory, after a failure that may have left it half updated. */
+  forget(): void {
+    this.cache = undefined;
+    this.watcher?.close();
+    this.watcher = undefined;
+  }
+
+  /** Stops watching for good. Scans still work. */
+  close(): void {
+    this.mayWatch = false;
+    this.watcher?.close();
+    this.watcher = undefined;
+  }
+
+  private get identity(): string {
+    return JSON.stringify([this.options.storeId, this.options.location]);
+  }
+
+  /** Waits for the second scan, so that a program that takes one checkpoint never pays for it. */
+  private async startWatcherIfItPays(): Promise<void> {
+    if (!this.mayWatch || this.watcher) return;
+    if (this.options.watch === "auto" && (this.cache?.top.summary.files ?? 0) < WATCH_FROM_FILES) return;
+    this.watcher = await Watcher.start(this.root);
+    this.mayWatch = this.watcher !== undefined;
+  }
+
+  private async update(request: ScanRequest, repositories: Set<Repository>): Promise<FolderNode> {
+    const { root, watcher } = this;
+    const { sink, pace } = request;
+    const { location, config, storePath } = this.options;
+    const coverage = await loadCoverage(root, config, this.coverage);
+    const cache = this.cache ?? (await loadStatCache(this.options.cacheFile, this.identity, pace));
+    const top = cache?.top ?? { ...newFolder(), repository: Repository.at(location, false) };
+    const stats = lstatSync(onDisk(root, ""));
+
+    const marks = watcher?.take() ?? new Marks();
+    marks.deep ||= coverage.key !== cache?.coverageKey || stats.ino !== top.stamp.ino;
+    for (const [path, folder] of foldersOf(top, (folder) => folder === top || folder.summary.volatile)) {
+      if (folder.repository) repositories.add(folder.repository);
+      await this.markRepositoryChanges(path, folder, marks, request);
+    }
+    const reach = watcher && !request.full ? "unwatched" : "everything";
+    if (!marks.deep) await sweep(top, marks, { root, reach, trustsFolderStamps: this.isDependable, pace });
+
+    const store = toBytePath(storePath);
+    const walk = new Walk({
+      root,
+      coverage,
+      watcher,
+      sink,
+      pace,
+      maxFileSize: coverage.maxFileSize,
+      foreignFolders: new Set(isWithin(store, root) ? [relativeTo(root, store)] : []),
+      commonDir: location.commonDir,
+      openNested: async (nested) => {
+        const repository = Repository.at(nested, true);
+        repositories.add(repository);
+        await repository.refresh(sink, () => {}, pace);
+        return repository;
+      },
+    });
+    if (!marks.isEmpty) await walk.update(top, stats, marks);
+    this.unsavedEffort += walk.effort;
+    this.coverage = coverage;
+    this.cache = { top, coverageKey: coverage.key };
+    return top;
+  }
+
+  /** No watcher looks into a `.git`, so every scan asks each repository what is new. */
+  private async markRepositoryChanges(
+    path: BytePath,
+    folder: FolderNode,
+    marks: Marks,
+    request: ScanRequest,
+  ): Promise<void> {
+    const { repository } = folder;
+    if (repository === undefined) return;
+    const { workTree, gitDir } = repository.facts.location;
+    if (path !== "" && locateCheckout(workTree)?.gitDir !== gitDir) {
+      marks.at(path).relist = true;
+      return;
+    }
+    const changes = await repository.refresh(request.sink, path === "" ? request.onIndexTree : () => {}, request.pace);
+    if (changes.rules) marks.at(path).newRules = true;
+    for (const file of changes.envFiles) marks.markFile(childOf(path, file));
+    if (changes.index === undefined) return;
+    this.unsavedEffort += GIT_EFFORT;
+    markTrackedChanges(path, folder, changes.index.top, marks);
+  }
+}
+
+function markTrackedChanges(path: BytePath, folder: FolderNode, indexed: IndexFolder | undefined, marks: Marks): void {
+  if (folder.trackedNames !== (indexed?.names ?? "")) marks.at(path).relist = true;
+  for (const [name, child] of folder.children) {
+    if (child.kind !== "folder" || child.repository || child.ignored || child.sealed) continue;
+    markTrackedChanges(childOf(path, name), child, indexed?.folders.get(name)?.folder, marks);
+  }
+}

@@ -1,0 +1,35 @@
+export type { ChangedFile } from "./checkpoints/diff.js";
+export type { CheckpointInfo, CheckpointResult, HeadInfo, SkippedPath } from "./checkpoints/history.js";
+export type { TurnFacts } from "./checkpoints/records.js";
+export type { ChangeReport } from "./checkpoints/restore/apply.js";
+export type { RestoreResult, UndoResult } from "./checkpoints/restore/restore.js";
+export type { RevertResult } from "./checkpoints/restore/revert.js";
+export type { Notice } from "./checkpoints/state.js";
+export type { Status } from "./checkpoints/status.js";
+export type { TurnContext, TurnResult } from "./checkpoints/turns/run.js";
+export { CoppiceError, type ErrorCode, explain } from "./core/errors.js";
+export type { Output } from "./core/output.js";
+export type { OperationOptions, Progress } from "./core/pace.js";
+export type { NamedPath } from "./core/paths.js";
+export type { PathInput } from "./core/selection.js";
+export {
+  type Allocation,
+  type CreatedWorkspace,
+  type CreateOptions,
+  type InitResult,
+  initProject,
+  openProject,
+  type Project,
+  type ProjectOptions,
+} from "./project.js";
+export type {
+  CheckpointId,
+  DiffOptions,
+  DiffResult,
+  LabelOptions,
+  PathOptions,
+  ShowResult,
+  Workspace,
+} from "./workspace.js";
+export { isProject } from "./workspaces/layout.js";
+export { resolveTaskFolder, type Task } from "./workspaces/task-folder.js";

@@ -1,0 +1,144 @@
+import { randomUUID } from "node:crypto";
+import { mkdirSync, readFileSync } from "node:fs";
+import { devNull } from "node:os";
+import { dirname, join } from "node:path";
+import { CoppiceError, ifExists } from "../core/errors.js";
+import { Pace } from "../core/pace.js";
+import { replaceFile, syncPath, writeSynced } from "../files/durable.js";
+import { ObjectFolder, readShallow } from "../git/object-folder.js";
+import type { ObjectFormat } from "../git/objects.js";
+import { Git } from "../git/run.js";
+import { adoptObjects, type Boundaries } from "./adopt.js";
+import { type WaitOptions, withLock } from "./lock.js";
+
+export const STORE_FORMAT = 1;
+
+interface Identity {
+  readonly format: number;
+  readonly objectFormat: ObjectFormat;
+  /** Whatever removes objects must change it, for stat caches assume that none ever goes. */
+  readonly id: string;
+}
+
+const IDENTITY_FILE = "coppice.json";
+
+/** The user's own git settings must not colour a diff, or sign or filter anything, in the store. */
+const SEALED = {
+  env: {
+    GIT_CONFIG_GLOBAL: devNull,
+    GIT_CONFIG_NOSYSTEM: "1",
+    GIT_ATTR_NOSYSTEM: "1",
+    GIT_CONFIG_COUNT: undefined,
+    GIT_CONFIG_PARAMETERS: undefined,
+  },
+  config: { "core.attributesFile": devNull },
+};
+
+/** The bare git repository that holds a project's checkpoints. */
+export class Store {
+  readonly id: string;
+  readonly format: ObjectFormat;
+  readonly objects: ObjectFolder;
+  readonly git: Git;
+
+  private constructor(
+    readonly path: string,
+    identity: Identity,
+  ) {
+    this.id = identity.id;
+    this.format = identity.objectFormat;
+    this.objects = new ObjectFolder(join(path, "objects"), this.format);
+    this.git = new Git({ cwd: path, ...SEALED }).with({ env: { GIT_DIR: path } });
+  }
+
+  /** The store at `path`, if there is one. `known` is kept if that is still what is there. */
+  static open(path: string, known?: Store): Store | undefined {
+    const identity = readIdentity(path);
+    if (known && known.id === identity?.id) return known;
+    known?.objects.close();
+    return identity && new Store(path, identity);
+  }
+
+  /** Safe to repeat and to interrupt: the store exists only once its identity is written, last. */
+  static async create(
+    path: string,
+    objectFormat: ObjectFormat,
+    commonDir: string | undefined,
+    options: WaitOptions,
+  ): Promise<Store> {
+    mkdirSync(path, { recursive: true, mode: 0o700 });
+    const store = new Store(path, { format: STORE_FORMAT, objectFormat, id: randomUUID() });
+    return store.exclusively(options, async () => {
+      const existing = Store.open(path);
+      if (existing) return existing;
+      for (const folder of ["objects/pack", "refs", "workspaces"]) mkdirSync(join(path, folder), { recursive: true });
+      await Promise.all([writeSynced(join(path, "HEAD"), "ref: refs/heads/unused\n"), store.writeConfig(false)]);
+      if (commonDir !== undefined)
+        await store.writeBoundaries(await adoptObjects(commonDir, store.objects, new Pace(options)));
+      await store.replace(IDENTITY_FILE, `${JSON.stringify({ format: STORE_FORMAT, objectFormat, id: store.id })}\n`);
+      await syncPath(dirname(path));
+      return store;
+    });
+  }
+
+  /** Holds the lock that all workspaces share. Keep it short. */
+  exclusively<T>(options: WaitOptions, work: () => Promise<T>): Promise<T> {
+    return withLock(join(this.path, "store.lock"), "The store", options, work);
+  }
+
+  /** Records where history stops and whether objects may be absent, as the project has it. */
+  async mirrorBoundaries(boundaries: Boundaries): Promise<void> {
+    if (boundaries.shallow.length > 0 || boundaries.isPartial)
+      await this.exclusively({}, () => this.writeBoundaries(boundaries));
+  }
+
+  private async writeBoundaries({ shallow, isPartial }: Boundaries): Promise<void> {
+    if (isPartial) await this.writeConfig(true);
+    if (shallow.length === 0) return;
+    const all = new Set([...readShallow(this.path), ...shallow]);
+    await this.replace("shallow", [...all].map((oid) => `${oid}\n`).join(""));
+  }
+
+  private writeConfig(isPartial: boolean): Promise<void> {
+    const lines = [
+      "[core]\n\trepositoryformatversion = 1\n\tbare = true\n\tfsync = all\n\tbigFileThreshold = 32m",
+      `[extensions]\n\tobjectformat = ${this.format}`,
+      "[gc]\n\tauto = 0",
+      // With no URL it can never be fetched from; it only tells git that absent blobs are expected.
+      ...(isPartial ? ['[remote "project"]\n\tpromisor = true'] : []),
+    ];
+    return this.replace("config", `${lines.join("\n")}\n`);
+  }
+
+  private replace(name: string, content: string): Promise<void> {
+    return replaceFile(join(this.path, name), content, join(this.path, "store.tmp"));
+  }
+}
+
+function readIdentity(path: string): Identity | undefined {
+  const file = join(path, IDENTITY_FILE);
+  const text = ifExists(() => readFileSync(file, "utf8"));
+  if (text === undefined) return undefined;
+  const identity = parseIdentity(text);
+  if (identity?.format === STORE_FORMAT) return identity;
+  if (identity !== undefined && identity.format > STORE_FORMAT) {
+    throw new CoppiceError(
+      "store-too-new",
+      `The store in ${path} has format ${identity.format}; this Coppice reads format ${STORE_FORMAT}.`,
+      {
+        hint: "Upgrade Coppice.",
+      },
+    );
+  }
+  throw new CoppiceError("damaged", `${file} is damaged.`, {
+    hint: "Delete that one file; the next checkpoint writes it again and keeps all history.",
+  });
+}
+
+function parseIdentity(text: string): Identity | undefined {
+  try {
+    return JSON.parse(text) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}

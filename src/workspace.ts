@@ -1,0 +1,238 @@
+import { isUtf8 } from "node:buffer";
+import { capture } from "./checkpoints/capture.js";
+import type { Change } from "./checkpoints/compare.js";
+import { type ChangedFile, Comparison, describeChanges } from "./checkpoints/diff.js";
+import {
+  type CheckpointInfo,
+  type CheckpointResult,
+  type FileInfo,
+  findFile,
+  listCheckpoints,
+  takeCheckpoint,
+} from "./checkpoints/history.js";
+import type { LockedWorkspace } from "./checkpoints/locked-workspace.js";
+import { type CheckpointName, noSuchCheckpoint, readCheckpoint } from "./checkpoints/records.js";
+import {
+  nothingToUndo,
+  type RestoreResult,
+  type RestoreSettings,
+  restore,
+  type UndoResult,
+  type UndoSettings,
+  undo,
+} from "./checkpoints/restore/restore.js";
+import { type RevertResult, revert } from "./checkpoints/restore/revert.js";
+import type { Session } from "./checkpoints/session.js";
+import type { Notice } from "./checkpoints/state.js";
+import { readStatus, type Status, statusBeforeCheckpoints } from "./checkpoints/status.js";
+import { readTurn } from "./checkpoints/turns/changes.js";
+import { runTurn, type TurnContext, type TurnResult } from "./checkpoints/turns/run.js";
+import { visibleChanges } from "./checkpoints/visible-changes.js";
+import { CoppiceError } from "./core/errors.js";
+import { collect, type Output } from "./core/output.js";
+import type { OperationOptions } from "./core/pace.js";
+import { toBytePath } from "./core/paths.js";
+import { type PathInput, pathInside, Selection } from "./core/selection.js";
+import type { Allocation } from "./project.js";
+
+/** A checkpoint's number, or `"auth@7"` for one in another workspace. */
+export type CheckpointId = number | string;
+
+export interface LabelOptions extends OperationOptions {
+  readonly label?: string;
+}
+
+export interface PathOptions extends OperationOptions {
+  /** Limits the operation to these files and folders. */
+  readonly paths?: readonly PathInput[];
+}
+
+export interface DiffOptions extends PathOptions {
+  /** The default is the newest checkpoint. */
+  readonly from?: CheckpointId;
+  /** The default is the present. */
+  readonly to?: CheckpointId;
+  /** In place of `from` and `to`: this turn's own edits. */
+  readonly turn?: CheckpointId;
+  /** False lists the files without making a patch. */
+  readonly patch?: boolean;
+  /** Receives the patch in place of the result. */
+  readonly output?: Output;
+}
+
+export interface DiffResult {
+  readonly kind: "diff";
+  readonly files: readonly ChangedFile[];
+  /** For a turn, the files that pulls and branch switches changed. The patch leaves those changes out. */
+  readonly incoming: readonly ChangedFile[];
+  readonly patch?: string;
+  /** The exact bytes of a patch that is not UTF-8. */
+  readonly patchBase64?: string;
+}
+
+export interface ShowResult extends FileInfo {
+  readonly kind: "file";
+  /** A link's content is its target. It is empty where `output` has received it. */
+  readonly content: Uint8Array;
+}
+
+const LONGEST_LABEL = 4096;
+
+/** A folder in which one agent works, and its checkpoints. */
+export class Workspace {
+  readonly name: string;
+  readonly path: string;
+  readonly #session: Session;
+  readonly #sessionOf: (workspace: string) => Session;
+
+  /** @internal */
+  constructor(session: Session, sessionOf: (workspace: string) => Session) {
+    this.name = session.name;
+    this.path = session.path;
+    this.#session = session;
+    this.#sessionOf = sessionOf;
+  }
+
+  /** Saves the whole state. It is on disk when this resolves. */
+  async checkpoint(options: LabelOptions = {}): Promise<CheckpointResult> {
+    const label = checkLabel(options.label);
+    return this.#session.locked(options, (held) => takeCheckpoint(held, label));
+  }
+
+  /** Runs `work` between two checkpoints. The second is taken even if `work` throws. */
+  async turn<T>(options: LabelOptions, work: (turn: TurnContext) => T | Promise<T>): Promise<TurnResult<T>> {
+    return runTurn(this.#session, checkLabel(options.label), options, work);
+  }
+
+  /** The checkpoints, newest first. */
+  async log(
+    options: OperationOptions & { readonly limit?: number } = {},
+  ): Promise<{ kind: "log"; checkpoints: CheckpointInfo[] }> {
+    const list = (held: LockedWorkspace) => listCheckpoints(held, options.limit ?? Infinity);
+    return { kind: "log", checkpoints: this.#session.hasRecords ? await this.#session.locked(options, list) : [] };
+  }
+
+  /** The present state, and how it differs from the newest checkpoint. */
+  async status(options: OperationOptions = {}): Promise<Status & { kind: "status"; workspace: string; path: string }> {
+    const session = this.#session;
+    const status = await (session.hasRecords
+      ? session.locked(options, readStatus)
+      : statusBeforeCheckpoints(session.locate()));
+    return { kind: "status", workspace: this.name, path: this.path, ...status };
+  }
+
+  /** One file as a checkpoint has it. */
+  async show(
+    id: CheckpointId,
+    path: PathInput,
+    options: OperationOptions & { readonly output?: Output } = {},
+  ): Promise<ShowResult> {
+    const inside = pathInside(toBytePath(this.path), path);
+    const name = await this.#resolve(id, options);
+    const { info, write } = await this.#session.locked(options, (held) => findFile(held, name, inside));
+    if (options.output) await write(options.output);
+    return { kind: "file", ...info, content: options.output ? Buffer.alloc(0) : await collect(write) };
+  }
+
+  async diff(options: DiffOptions = {}): Promise<DiffResult> {
+    const find = await this.#changeFinder(options);
+    const { comparison, incoming } = await this.#session.locked(options, async (held) => {
+      const { own, incoming } = await find(held);
+      return { comparison: await Comparison.prepare(held, own, options.signal), incoming: describeChanges(incoming) };
+    });
+    try {
+      const result = { kind: "diff", files: await comparison.files(), incoming } as const;
+      if (options.patch === false) return result;
+      if (options.output) return await comparison.writePatch(options.output).then(() => result);
+      const patch = await collect((output) => comparison.writePatch(output));
+      return { ...result, patch: patch.toString(), ...(!isUtf8(patch) && { patchBase64: patch.toString("base64") }) };
+    } finally {
+      comparison.dispose();
+    }
+  }
+
+  /** Puts a checkpoint back exactly, after saving the present. */
+  async restore(id: CheckpointId, options: RestoreSettings & PathOptions = {}): Promise<RestoreResult> {
+    const selection = this.#select(options);
+    const name = await this.#resolve(id, options);
+    return this.#session.locked(options, (held) => restore(held, name, selection, options));
+  }
+
+  /** Takes one turn back and keeps later edits. On a conflict it changes nothing. */
+  async revert(turn: CheckpointId, options: PathOptions & { readonly dryRun?: boolean } = {}): Promise<RevertResult> {
+    const selection = this.#select(options);
+    const name = await this.#resolve(turn, options);
+    return this.#session.locked(options, (held) => revert(held, name, selection, options.dryRun));
+  }
+
+  /** Reverses the last restore, revert or undo. */
+  async undo(options: UndoSettings & OperationOptions = {}): Promise<UndoResult> {
+    if (!this.#session.hasRecords) throw nothingToUndo(this.name);
+    return this.#session.locked(options, (held) => undo(held, options));
+  }
+
+  /** What whoever works here has yet to learn. Each notice is given out once. */
+  async takeNotices(options: OperationOptions = {}): Promise<readonly Notice[]> {
+    if (!this.#session.hasRecords) return [];
+    return this.#session.locked(options, async ({ ledger }) => {
+      const { notices } = ledger.state;
+      if (notices.length > 0) await ledger.commit({ ...ledger.state, notices: [] });
+      return notices;
+    });
+  }
+
+  /** @internal */
+  async allocation(): Promise<Allocation> {
+    const session = this.#session;
+    const { head } = await statusBeforeCheckpoints(session.locate());
+    const anchor = session.hasRecords ? await session.locked({}, async ({ ledger }) => ledger.state.anchor) : undefined;
+    return { name: this.name, path: this.path, branch: head?.branch ?? null, anchor: anchor ?? null };
+  }
+
+  #select({ paths }: PathOptions): Selection {
+    return Selection.of(toBytePath(this.path), paths);
+  }
+
+  async #resolve(given: CheckpointId, options: OperationOptions): Promise<CheckpointName> {
+    const [, workspace = this.name, digits] = /^(?:(.+)@)?(\d{1,15})$/.exec(String(given)) ?? [];
+    if (digits === undefined) {
+      throw new CoppiceError("usage", `"${given}" is not a checkpoint id.`, {
+        hint: "Give a number from `coppice log`, such as 7, or auth@7 for another workspace's.",
+      });
+    }
+    const name = { workspace, id: Number(digits) };
+    const owner = workspace === this.name ? this.#session : this.#sessionOf(workspace);
+    if (!owner.hasRecords) throw noSuchCheckpoint(name);
+    if (owner !== this.#session) await owner.publish(options);
+    return name;
+  }
+
+  async #changeFinder(
+    options: DiffOptions,
+  ): Promise<(held: LockedWorkspace) => Promise<Record<"own" | "incoming", readonly Change[]>>> {
+    const selection = this.#select(options);
+    if (options.turn !== undefined && (options.from ?? options.to) !== undefined) {
+      throw new CoppiceError("usage", "A diff takes either a turn or two ends, not both.", {
+        hint: "Leave out --turn, or FROM and TO.",
+      });
+    }
+    const resolve = (id: CheckpointId | undefined) => (id === undefined ? undefined : this.#resolve(id, options));
+    const [turn, from, to] = [await resolve(options.turn), await resolve(options.from), await resolve(options.to)];
+    if (turn) return (held) => readTurn(held, turn, selection);
+    if (!from && !this.#session.hasRecords) throw noSuchCheckpoint({ workspace: this.name });
+    return async (held) => {
+      const { lastId } = held.ledger.state;
+      if (!from && lastId === 0) throw noSuchCheckpoint({ workspace: this.name });
+      const before = await readCheckpoint(held, from ?? { workspace: this.name, id: lastId });
+      const after = to ? await readCheckpoint(held, to) : await capture(held, { full: false });
+      return { own: await visibleChanges(held.objects, before.snapshot, after.snapshot, selection), incoming: [] };
+    };
+  }
+}
+
+function checkLabel(label: string | undefined): string | undefined {
+  if (label === undefined || (typeof label === "string" && label.length <= LONGEST_LABEL)) return label;
+  throw new CoppiceError("usage", `A label must be text of at most ${LONGEST_LABEL} characters.`, {
+    hint: "Use its first line.",
+  });
+}

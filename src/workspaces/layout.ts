@@ -1,0 +1,96 @@
+import { hash } from "node:crypto";
+import { existsSync, realpathSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, isAbsolute, join, resolve } from "node:path";
+import { CoppiceError, ifExists } from "../core/errors.js";
+import { toText } from "../core/paths.js";
+import { type GitLocation, gitAt, locateCheckout, locateGitDir, readLine } from "../git/location.js";
+import { Git } from "../git/run.js";
+
+/** Where a project's parts are. */
+export interface Layout {
+  /** The project's own folder. */
+  readonly path: string;
+  /** Whether that folder has working files, which a bare repository does not. */
+  readonly hasRoot: boolean;
+  /** The checkout through which the project was opened. Undefined for a plain folder. */
+  readonly opened: GitLocation | undefined;
+  readonly storePath: string;
+  readonly workspacesFolder: string;
+}
+
+/** Whether `folder` itself is the top of a repository, of a worktree, or of a plain project. */
+export function isProject(folder: string): boolean {
+  const path = ifExists(() => realpathSync.native(folder));
+  return path !== undefined && (locateRepository(path) !== undefined || existsSync(plainStorePath(path)));
+}
+
+export function requireFolder(folder: string): string {
+  if (typeof folder !== "string" || !isAbsolute(folder)) {
+    throw new CoppiceError("usage", `"${folder}" is not an absolute path.`, {
+      hint: "Coppice never guesses a folder: pass an absolute path.",
+    });
+  }
+  const path = ifExists(() => realpathSync.native(folder));
+  if (path !== undefined && statSync(path).isDirectory()) return path;
+  throw new CoppiceError("not-found", `There is no folder at ${folder}.`, { hint: "Check the path." });
+}
+
+/** `path` is a real path. A folder that is no repository is laid out as a plain project. */
+export async function readLayout(path: string): Promise<Layout> {
+  const opened = locateRepository(path);
+  if (opened === undefined)
+    return { path, hasRoot: true, opened, storePath: plainStorePath(path), workspacesFolder: `${path}.workspaces` };
+  await requireTrusted(opened);
+
+  const { commonDir } = opened;
+  const root = await findMainCheckout(opened);
+  const top = root ?? (basename(commonDir).startsWith(".") ? dirname(commonDir) : commonDir);
+  const ownStore = join(commonDir, "coppice");
+  // A plain project in which `git init` has since been run keeps its checkpoints.
+  const keepsPlainStore =
+    !existsSync(ownStore) &&
+    existsSync(plainStorePath(top)) &&
+    !/objectformat\s*=\s*sha256/i.test(readConfigText(opened));
+  return {
+    path: top,
+    hasRoot: root !== undefined,
+    opened,
+    storePath: keepsPlainStore ? plainStorePath(top) : ownStore,
+    workspacesFolder: `${root ?? top.replace(/\.git$/, "")}.workspaces`,
+  };
+}
+
+function locateRepository(path: string): GitLocation | undefined {
+  return locateCheckout(path) ?? locateGitDir(path, path);
+}
+
+function plainStorePath(path: string): string {
+  const { XDG_STATE_HOME = "" } = process.env;
+  const state = isAbsolute(XDG_STATE_HOME) ? XDG_STATE_HOME : join(homedir(), ".local", "state");
+  return join(state, "coppice", "projects", hash("sha256", path).slice(0, 32));
+}
+
+async function findMainCheckout(opened: GitLocation): Promise<string | undefined> {
+  const { workTree, gitDir, commonDir } = opened;
+  if (/^\s*bare\s*=\s*true\s*$/im.test(readConfigText(opened))) return undefined;
+  if (gitDir === commonDir && workTree !== gitDir) return workTree;
+  if (basename(commonDir) === ".git") return dirname(commonDir);
+  // A submodule's git folder lies elsewhere, and names its checkout.
+  const [path] = await gitAt(opened).fields(["config", "-z", "--file", join(commonDir, "config"), "core.worktree"], {
+    accept: [0, 1],
+  });
+  return path === undefined ? undefined : resolve(commonDir, toText(path));
+}
+
+/** Git writes the two settings that matter here itself, so no process is needed to find them. */
+function readConfigText({ commonDir }: GitLocation): string {
+  return ["config", "config.worktree"].map((name) => readLine(join(commonDir, name)) ?? "").join("\n");
+}
+
+/** Naming a git folder outright skips git's check of its owner, so git gets to make it here. */
+async function requireTrusted({ workTree, gitDir }: GitLocation): Promise<void> {
+  const user = process.geteuid?.();
+  if ([workTree, gitDir].every((path) => statSync(path).uid === user)) return;
+  await new Git({ cwd: workTree }).run(["rev-parse", "--git-dir"]);
+}
