@@ -90,7 +90,7 @@ export class Session {
     this.verifying = this.verifying
       .then(async () => {
         this.isVerifyQueued = false;
-        const stale = await scanner.findStale(new Pace());
+        const stale = await scanner.findStale(new Pace({}, () => this.queue));
         if (stale.length > 0) await this.settled({}, (held) => correct(held, stale));
       })
       // Without a watcher the next capture scans in full, and meets any lasting fault itself.

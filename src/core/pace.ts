@@ -22,7 +22,11 @@ export class Pace {
   private deadline = performance.now() + SLICE_MS;
   private readonly done = { waiting: 0, linking: 0, scanning: 0, reading: 0, writing: 0 };
 
-  constructor(private options: OperationOptions = {}) {}
+  /** Background work passes `giveWay`, which resolves when nothing more urgent is running. */
+  constructor(
+    private options: OperationOptions = {},
+    private readonly giveWay?: () => Promise<unknown>,
+  ) {}
 
   /** Counts finished items. Gives a promise to await only when it is time to rest. */
   step(phase: Progress["phase"], items = 1): Promise<void> | undefined {
@@ -38,6 +42,7 @@ export class Pace {
   private async rest(phase: Progress["phase"]): Promise<void> {
     this.options.onProgress?.({ phase, done: this.done[phase] });
     await setImmediate();
+    await this.giveWay?.();
     throwIfAborted(this.options.signal);
     this.deadline = performance.now() + SLICE_MS;
   }

@@ -1,4 +1,4 @@
-import { closeSync, constants, readSync } from "node:fs";
+import { closeSync, constants, readFileSync, readSync } from "node:fs";
 import { endianness } from "node:os";
 import { hasErrno } from "../core/errors.js";
 import { type BytePath, toBuffer } from "../core/paths.js";
@@ -17,11 +17,13 @@ export const Event = {
   isFolder: 0x4000_0000,
 } as const;
 
-const CHANGES =
-  Event.modify | Event.attrib | Event.closeWrite | Event.movedFrom | Event.movedTo | Event.create | Event.delete;
 const ONLY_FOLDER = 0x100_0000;
 const DONT_FOLLOW = 0x200_0000;
 const EXCLUDE_UNLINKED = 0x400_0000;
+const ADD_TO_MASK = 0x2000_0000;
+const WRITES = Event.modify | Event.attrib | Event.closeWrite;
+const NAMES = Event.movedFrom | Event.movedTo | Event.create | Event.delete;
+const MASKS = { file: WRITES, folder: WRITES | NAMES | ONLY_FOLDER | EXCLUDE_UNLINKED };
 const CLOSE_ON_EXEC = 0o2000000;
 const EVENT_HEADER = 16;
 
@@ -32,8 +34,10 @@ export interface InotifyEvent {
 }
 
 export interface Inotify {
+  /** How many watches all of this user's programs may have together. */
+  readonly limit: number;
   /** The watch's number, or the negated errno. */
-  watchFolder(path: BytePath): number;
+  watch(path: BytePath, kind: "file" | "folder"): number;
   /** Everything that has happened up to this moment. */
   drain(): Iterable<InotifyEvent>;
   close(): void;
@@ -49,12 +53,9 @@ export async function openInotify(): Promise<Inotify | undefined> {
   if (libc === undefined || fd < 0) return undefined;
   const buffer = Buffer.allocUnsafeSlow(64 * 1024);
   return {
-    watchFolder(path) {
-      const watch: number = libc.addWatch(
-        fd,
-        toBuffer(`${path}\0`),
-        CHANGES | ONLY_FOLDER | DONT_FOLLOW | EXCLUDE_UNLINKED,
-      );
+    limit: libc.limit,
+    watch(path, kind) {
+      const watch: number = libc.addWatch(fd, toBuffer(`${path}\0`), MASKS[kind] | DONT_FOLLOW | ADD_TO_MASK);
       return watch < 0 ? -libc.errno() : watch;
     },
     *drain() {
@@ -79,6 +80,7 @@ async function loadLibc() {
     init: libc.func("int inotify_init1(int flags)"),
     addWatch: libc.func("int inotify_add_watch(int fd, const void *path, uint32_t mask)"),
     errno,
+    limit: Number(readFileSync("/proc/sys/fs/inotify/max_user_watches", "utf8")),
   };
 }
 

@@ -132,8 +132,9 @@ export class Scanner {
   /** Waits for the second scan, so that a program that takes one checkpoint never pays for it. */
   private async startWatcherIfItPays(): Promise<void> {
     if (!this.mayWatch || this.watcher) return;
-    if (this.options.watch === "auto" && (this.cache?.top.summary.files ?? 0) < WATCH_FROM_FILES) return;
-    this.watcher = await Watcher.start(this.root);
+    const files = this.cache?.top.summary.files ?? 0;
+    if (this.options.watch === "auto" && files < WATCH_FROM_FILES) return;
+    this.watcher = await Watcher.start(this.root, files);
     this.mayWatch = this.watcher !== undefined;
   }
 

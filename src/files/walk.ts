@@ -70,7 +70,7 @@ export class Walk {
       DECISIVE.some((name) => marks.names.has(name) || marks.folders.has(name));
     let names = folder.sealed ? [] : [...new Set([...marks.names, ...marks.folders.keys()])];
     if (relists) {
-      this.context.watcher?.watch(path);
+      this.context.watcher?.watchFolder(path);
       folder.stamp = stampOf(stats);
       folder.unwatched = stats.dev !== scope.device;
       names = folder.ignored ? this.listIgnored(folder, path) : this.list(path);
@@ -244,6 +244,7 @@ export class Walk {
   }
 
   private async read(path: BytePath, stats: Stats, known: FileNode | undefined): Promise<FileNode | undefined> {
+    this.context.watcher?.watchFile(path);
     if (known && provesUnchanged(known, stats)) return known;
     const reading = await readFile(onDisk(this.context.root, path), stats, this.context);
     if (reading?.entry.kind !== "skipped") this.effort += 1 + stats.size / 65536;

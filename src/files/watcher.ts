@@ -11,40 +11,58 @@ const HARMLESS = [
   constants.errno.ENAMETOOLONG,
 ];
 
+/** Editors need watches too, so one process takes only this share of the user's for single files. */
+const SHARE_FOR_FILES = 1 / 8;
+
+const openWatchers = new Set<Watcher>();
+
 /** Turns the kernel's events into marks. It is read only on demand, so it keeps no process alive. */
 export class Watcher {
   /** The kernel has refused a watch, so events can no longer be complete. */
   isExhausted = false;
   private readonly folders = new Map<number, BytePath>();
+  private readonly files = new Map<number, BytePath>();
+  private readonly watchesFiles: boolean;
   private marks = new Marks();
 
   private constructor(
     private readonly inotify: Inotify,
     private readonly root: BytePath,
+    expectedFiles: number,
   ) {
-    // A deep scan lists every folder, and so watches each one.
+    this.watchesFiles = expectedFiles <= this.spareFileWatches();
+    // A deep scan meets every folder and file, and so watches each one.
     this.marks.deep = true;
+    openWatchers.add(this);
   }
 
-  static async start(root: BytePath): Promise<Watcher | undefined> {
+  static async start(root: BytePath, expectedFiles: number): Promise<Watcher | undefined> {
     const inotify = await openInotify();
-    return inotify && new Watcher(inotify, root);
+    return inotify && new Watcher(inotify, root, expectedFiles);
   }
 
   /** Call it before listing the folder, so that no change falls between the two. */
-  watch(folder: BytePath): void {
-    const watch = this.inotify.watchFolder(`${this.root}/${folder}`.replace(/\/$/, ""));
-    if (watch >= 0) this.folders.set(watch, folder);
+  watchFolder(path: BytePath): void {
+    const watch = this.inotify.watch(path === "" ? this.root : `${this.root}/${path}`, "folder");
+    if (watch >= 0) this.folders.set(watch, path);
     else if (!HARMLESS.includes(-watch)) this.isExhausted = true;
+  }
+
+  /** Only a file's own watch hears of a new hard link to it, and of writes through that link. */
+  watchFile(path: BytePath): void {
+    if (!this.watchesFiles || this.spareFileWatches() <= 0) return;
+    const watch = this.inotify.watch(`${this.root}/${path}`, "file");
+    if (watch >= 0) this.files.set(watch, path);
   }
 
   /** What has changed since the last `take`. */
   peek(): Marks {
     for (const { watch, mask, name } of this.inotify.drain()) {
-      const folder = this.folders.get(watch);
+      const [folder, file] = [this.folders.get(watch), this.files.get(watch)];
       if (mask & (Event.overflow | Event.unmount)) this.marks.deep = true;
-      else if (mask & Event.watchRemoved) this.forget(watch, folder);
-      else if (folder === undefined || name === "") continue;
+      else if (mask & Event.watchRemoved) this.forget(watch);
+      else if (name === "" && file !== undefined) this.marks.markFile(file);
+      else if (name === "" || folder === undefined) continue;
       else if (mask & Event.isFolder) this.marks.at(childOf(folder, name)).deep = true;
       else this.marks.at(folder).names.add(name);
     }
@@ -58,12 +76,20 @@ export class Watcher {
   }
 
   close(): void {
+    openWatchers.delete(this);
     this.inotify.close();
   }
 
-  private forget(watch: number, folder: BytePath | undefined): void {
-    this.folders.delete(watch);
+  private spareFileWatches(): number {
+    let spare = this.inotify.limit * SHARE_FOR_FILES;
+    for (const { files } of openWatchers) spare -= files.size;
+    return spare;
+  }
+
+  private forget(watch: number): void {
     // No parent reports on the top folder.
-    if (folder === "") this.marks.deep = true;
+    if (this.folders.get(watch) === "") this.marks.deep = true;
+    this.folders.delete(watch);
+    this.files.delete(watch);
   }
 }

@@ -1,0 +1,26 @@
+import { chmodSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { afterAll } from "vitest";
+
+// Nothing that a test starts can find this checkout's repository, or the user's settings.
+const home = realpathSync(mkdtempSync(join(tmpdir(), "coppice-test-")));
+chmodSync(home, 0o755);
+for (const name of Object.keys(process.env)) if (/^(GIT|COPPICE|XDG)_/.test(name)) delete process.env[name];
+Object.assign(process.env, {
+  HOME: home,
+  TMPDIR: home,
+  TZ: "UTC",
+  GIT_CEILING_DIRECTORIES: [home, dirname(home)].join(":"),
+  GIT_CONFIG_NOSYSTEM: "1",
+});
+// Loading a certificate bundle would double the time that each command takes to start.
+delete process.env.NODE_EXTRA_CA_CERTS;
+process.chdir(home);
+process.umask(0o022);
+
+afterAll(() => {
+  process.env.TMPDIR = dirname(home);
+  process.chdir(dirname(home));
+  rmSync(home, { recursive: true, force: true });
+});
