@@ -1,0 +1,111 @@
+import assert from "node:assert/strict";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { openProject } from "../dist/index.js";
+import { freshIndex, gitRestore, jjSnapshot, keptIndex, startFsmonitor, stopFsmonitor } from "./baselines.js";
+import { race } from "./race.js";
+import { git, run } from "./shell.js";
+
+const CLI = fileURLToPath(new URL("../dist/coppice.cjs", import.meta.url));
+const MEMORY = fileURLToPath(new URL("memory.js", import.meta.url));
+const GROWTH_TURNS = 50;
+
+async function withWorkspace(path, options, work) {
+  const project = await openProject(path, options);
+  return work(project.workspace("root")).finally(() => project.close());
+}
+
+function removeStore(path) {
+  rmSync(join(path, ".git", "coppice"), { recursive: true, force: true });
+}
+
+/** Races a checkpoint against a baseline, after each change. */
+function againstBaseline({ path, rounds }, options, baseline, change) {
+  return withWorkspace(path, options, async (workspace) => {
+    await workspace.checkpoint();
+    const coppice = async () => assert.equal((await workspace.checkpoint()).kind, "saved");
+    return race({ coppice, baseline }, { rounds, before: change });
+  });
+}
+
+async function againstKeptIndex(corpus, options, gitCommand) {
+  return againstBaseline(corpus, options, await keptIndex(corpus.path), async () => {
+    corpus.edit();
+    if (gitCommand) await git(corpus.path, gitCommand);
+  });
+}
+
+/** Each gives `coppice` and `baseline` in milliseconds, or nothing where its baseline is not installed. */
+export const RACES = {
+  async first({ path, rounds }) {
+    let project;
+    const coppice = async () => {
+      project = await openProject(path);
+      await project.workspace("root").checkpoint();
+    };
+    const before = async () => {
+      await project?.close();
+      removeStore(path);
+    };
+    const times = await race({ coppice, baseline: () => freshIndex(path) }, { rounds: Math.ceil(rounds / 4), warmUp: 0, before, each: true });
+    await project.close();
+    return times;
+  },
+  edits: (corpus) => againstKeptIndex(corpus, {}),
+  add: (corpus) => againstKeptIndex(corpus, {}, "add -u"),
+  commit: (corpus) => againstKeptIndex(corpus, {}, "commit -qam turn"),
+  unwatched: (corpus) => againstKeptIndex(corpus, { watch: false }),
+  restore: ({ path, rounds, edit }) =>
+    withWorkspace(path, {}, async (workspace) => {
+      await git(path, "reset -q --hard");
+      const commit = await freshIndex(path);
+      const { id } = await workspace.checkpoint();
+      const coppice = async () => assert.notEqual((await workspace.restore(id)).files.length, 0);
+      return race({ coppice, baseline: () => gitRestore(path, commit) }, { rounds, before: edit, each: true });
+    }),
+  async fsmonitor(corpus) {
+    if (!(await startFsmonitor(corpus.path))) return undefined;
+    const baseline = await keptIndex(corpus.path, { fsmonitor: true });
+    return againstBaseline(corpus, {}, baseline, corpus.edit).finally(() => stopFsmonitor(corpus.path));
+  },
+  async jj(corpus) {
+    const baseline = await jjSnapshot(corpus.path);
+    return baseline && againstBaseline(corpus, {}, baseline, corpus.edit).finally(() => rmSync(join(corpus.path, ".jj"), { recursive: true }));
+  },
+};
+
+/** Whole processes, each as milliseconds above an empty Node process. */
+export async function commandLine({ path, rounds, edit }) {
+  const node = (...args) => run(path, process.execPath, args);
+  await git(path, "reset -q --hard");
+  const { id } = JSON.parse(await node(CLI, "checkpoint", "--json"));
+  const commands = ["checkpoint", "status", "diff", "log -n 20", `restore ${id}`, "run -- true"];
+  const contestants = Object.fromEntries(commands.map((line) => [line.split(" ")[0], () => node(CLI, ...line.split(" "))]));
+  const { empty, ...times } = await race({ empty: () => node("-e", ""), ...contestants }, { rounds, before: edit, each: true });
+  return Object.fromEntries(Object.entries(times).map(([name, time]) => [name, time - empty]));
+}
+
+/** Kilobytes for each turn, in whole disk blocks, with every turn published by itself. */
+export async function storeGrowth({ path, edit }) {
+  const size = async () => Number.parseInt(await run(path, "du", ["-sk", ".git/coppice"]), 10);
+  await withWorkspace(path, {}, (workspace) => workspace.checkpoint());
+  const before = await size();
+  for (let turn = 0; turn < GROWTH_TURNS; turn++) await withWorkspace(path, {}, (workspace) => workspace.turn({}, edit));
+  return ((await size()) - before) / GROWTH_TURNS;
+}
+
+/** Peak megabytes for a first checkpoint, five turns, a diff and a restore. */
+export async function memory({ path }) {
+  removeStore(path);
+  const [file] = (await git(path, "ls-files *.c")).split("\n");
+  return Number(await run(path, process.execPath, [MEMORY, path, "turns", file]));
+}
+
+/** Peak megabytes while 500 MB of random bytes are saved and restored. */
+export async function memoryForLargeFile({ path }) {
+  await run(path, "sh", ["-c", "head -c 500000000 /dev/urandom > large.data"]);
+  const peak = await run(path, process.execPath, [MEMORY, path, "file", "large.data"]).finally(() => rmSync(join(path, "large.data")));
+  removeStore(path);
+  return Number(peak);
+}
