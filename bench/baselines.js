@@ -45,7 +45,9 @@ export function stopFsmonitor(path) {
 /** Undefined where jj is not installed. */
 export async function jjSnapshot(path) {
   if (!(await succeeds(run(path, "jj", ["--version"])))) return undefined;
-  await run(path, "jj", ["git", "init", "--no-colocate"]).catch(() => run(path, "jj", ["git", "init", "--git-repo=.git"]));
+  await run(path, "jj", ["git", "init", "--no-colocate"]).catch(() =>
+    run(path, "jj", ["git", "init", "--git-repo=.git"]),
+  );
   const snapshot = () => run(path, "jj", ["debug", "snapshot"]);
   await snapshot();
   return snapshot;

@@ -24,11 +24,22 @@ const SCENARIOS = {
       name,
       async (corpus) => {
         const times = await measure(corpus);
-        return times ? [[TITLES[name], `**${(times.baseline / times.coppice).toFixed(1)}x** (${ms(times.coppice)} / ${ms(times.baseline)})`]] : [];
+        return times
+          ? [
+              [
+                TITLES[name],
+                `**${(times.baseline / times.coppice).toFixed(1)}x** (${ms(times.coppice)} / ${ms(times.baseline)})`,
+              ],
+            ]
+          : [];
       },
     ]),
   ),
-  cli: async (corpus) => Object.entries(await commandLine(corpus)).map(([name, time]) => [`\`coppice ${name}\`, above an empty Node process`, ms(time)]),
+  cli: async (corpus) =>
+    Object.entries(await commandLine(corpus)).map(([name, time]) => [
+      `\`coppice ${name}\`, above an empty Node process`,
+      ms(time),
+    ]),
   growth: async (corpus) => [["store growth for each turn", `${(await storeGrowth(corpus)).toFixed(1)} KB`]],
   memory: async (corpus) => [["peak memory", `${Math.round(await memory(corpus))} MB`]],
   stream: async (corpus) => [["peak memory with a 500 MB file", `${Math.round(await memoryForLargeFile(corpus))} MB`]],
@@ -54,5 +65,8 @@ for (const name of names) {
   }
 }
 
-console.log(`\nNode ${process.version}, ${await run(".", "git", ["version"])}, ${availableParallelism()} cores of ${cpus()[0].model}\n`);
-for (const cells of [["", ...headings], ["---", ...headings.map(() => "---")], ...[...rows].map((row) => row.flat())]) console.log(`| ${cells.join(" | ")} |`);
+console.log(
+  `\nNode ${process.version}, ${await run(".", "git", ["version"])}, ${availableParallelism()} cores of ${cpus()[0].model}\n`,
+);
+for (const cells of [["", ...headings], ["---", ...headings.map(() => "---")], ...[...rows].map((row) => row.flat())])
+  console.log(`| ${cells.join(" | ")} |`);

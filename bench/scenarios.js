@@ -48,7 +48,10 @@ export const RACES = {
       await project?.close();
       removeStore(path);
     };
-    const times = await race({ coppice, baseline: () => freshIndex(path) }, { rounds: Math.ceil(rounds / 4), warmUp: 0, before, each: true });
+    const times = await race(
+      { coppice, baseline: () => freshIndex(path) },
+      { rounds: Math.ceil(rounds / 4), warmUp: 0, before, each: true },
+    );
     await project.close();
     return times;
   },
@@ -71,7 +74,12 @@ export const RACES = {
   },
   async jj(corpus) {
     const baseline = await jjSnapshot(corpus.path);
-    return baseline && againstBaseline(corpus, {}, baseline, corpus.edit).finally(() => rmSync(join(corpus.path, ".jj"), { recursive: true }));
+    return (
+      baseline &&
+      againstBaseline(corpus, {}, baseline, corpus.edit).finally(() =>
+        rmSync(join(corpus.path, ".jj"), { recursive: true }),
+      )
+    );
   },
 };
 
@@ -81,17 +89,24 @@ export async function commandLine({ path, rounds, edit }) {
   await git(path, "reset -q --hard");
   const { id } = JSON.parse(await node(CLI, "checkpoint", "--json"));
   const commands = ["checkpoint", "status", "diff", "log -n 20", `restore ${id}`, "run -- true"];
-  const contestants = Object.fromEntries(commands.map((line) => [line.split(" ")[0], () => node(CLI, ...line.split(" "))]));
-  const { empty, ...times } = await race({ empty: () => node("-e", ""), ...contestants }, { rounds, before: edit, each: true });
+  const contestants = Object.fromEntries(
+    commands.map((line) => [line.split(" ")[0], () => node(CLI, ...line.split(" "))]),
+  );
+  const { empty, ...times } = await race(
+    { empty: () => node("-e", ""), ...contestants },
+    { rounds, before: edit, each: true },
+  );
   return Object.fromEntries(Object.entries(times).map(([name, time]) => [name, time - empty]));
 }
 
 /** Kilobytes for each turn, in whole disk blocks, with every turn published by itself. */
 export async function storeGrowth({ path, edit }) {
+  removeStore(path);
   const size = async () => Number.parseInt(await run(path, "du", ["-sk", ".git/coppice"]), 10);
   await withWorkspace(path, {}, (workspace) => workspace.checkpoint());
   const before = await size();
-  for (let turn = 0; turn < GROWTH_TURNS; turn++) await withWorkspace(path, {}, (workspace) => workspace.turn({}, edit));
+  for (let turn = 0; turn < GROWTH_TURNS; turn++)
+    await withWorkspace(path, {}, (workspace) => workspace.turn({}, edit));
   return ((await size()) - before) / GROWTH_TURNS;
 }
 
@@ -105,7 +120,9 @@ export async function memory({ path }) {
 /** Peak megabytes while 500 MB of random bytes are saved and restored. */
 export async function memoryForLargeFile({ path }) {
   await run(path, "sh", ["-c", "head -c 500000000 /dev/urandom > large.data"]);
-  const peak = await run(path, process.execPath, [MEMORY, path, "file", "large.data"]).finally(() => rmSync(join(path, "large.data")));
+  const peak = await run(path, process.execPath, [MEMORY, path, "file", "large.data"]).finally(() =>
+    rmSync(join(path, "large.data")),
+  );
   removeStore(path);
   return Number(peak);
 }

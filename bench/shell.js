@@ -34,5 +34,8 @@ export function git(cwd, line, env) {
 }
 
 export function succeeds(promise) {
-  return promise.then(() => true, () => false);
+  return promise.then(
+    () => true,
+    () => false,
+  );
 }

@@ -4,6 +4,7 @@ import { build } from "esbuild";
 
 const shared = {
   absWorkingDir: fileURLToPath(new URL("..", import.meta.url)),
+  outdir: "dist",
   bundle: true,
   platform: "node",
   target: "node20",
@@ -13,22 +14,20 @@ const shared = {
 rmSync(new URL("../dist", import.meta.url), { recursive: true, force: true });
 
 await Promise.all([
-  build({
-    ...shared,
-    entryPoints: ["src/index.ts"],
-    outdir: "dist",
-    format: "esm",
-    splitting: true,
-    packages: "external",
-  }),
+  build({ ...shared, entryPoints: ["src/index.ts"], format: "esm", splitting: true, packages: "external" }),
   // CommonJS starts sooner, and what is behind import() is still evaluated only when it is needed.
   build({
     ...shared,
-    entryPoints: ["src/cli/main.ts"],
-    outfile: "dist/coppice.cjs",
+    entryPoints: {
+      coppice: "src/cli/launch.cts",
+      cli: "src/cli/main.ts",
+      "helper-thread": "src/files/helper-thread.ts",
+    },
     format: "cjs",
+    outExtension: { ".js": ".cjs" },
     supported: { "dynamic-import": false },
-    // Native addons find their binaries by their own place on disk.
-    external: ["fs-native-extensions", "koffi"],
+    define: { "import.meta.url": "__filename" },
+    alias: { "require-addon": "./scripts/require-addon.cjs" },
+    external: ["koffi"],
   }),
 ]);

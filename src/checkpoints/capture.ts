@@ -1,5 +1,6 @@
 import type { StoredFolder } from "../files/manifest.js";
-import type { FolderNode } from "../files/nodes.js";
+import { NodeReader } from "../files/nodes.js";
+import type { Repository } from "../files/repository.js";
 import { type Head, readHead } from "../git/head.js";
 import type { TreeListener } from "../git/index-trees.js";
 import { Mode, type Oid } from "../git/objects.js";
@@ -24,7 +25,8 @@ export interface GitState {
 export interface Capture {
   readonly snapshot: Snapshot;
   /** The stat cache, which holds the snapshot's files until the next scan. */
-  readonly top: FolderNode;
+  readonly nodes: NodeReader;
+  readonly repository: Repository;
   /** The commits that the snapshot names. */
   readonly commits: readonly Oid[];
 }
@@ -44,7 +46,8 @@ export async function capture(held: LockedWorkspace, { full }: { full: boolean }
 
   const top = await scanner.scan({ sink: objects, pace, full, onIndexTree });
   const files = { tree: top.summary.tree as Oid, manifest: top.summary.manifest };
-  if (checkout === undefined) return { snapshot: { files }, top, commits: [] };
+  const scanned = { nodes: new NodeReader(top), repository: top.repository as Repository };
+  if (checkout === undefined) return { snapshot: { files }, ...scanned, commits: [] };
   try {
     // By now most staged blobs are in the store, as working files.
     await keepAlive(endsOf(held, checkout), { commits: [], others: [...indexed] });
@@ -55,8 +58,8 @@ export async function capture(held: LockedWorkspace, { full }: { full: boolean }
     throw error;
   }
   const { anchor } = held.ledger.state;
-  const { git, commits } = await captureGitState(held, checkout, top.repository?.facts.indexTree as Oid, anchor);
-  return { snapshot: { files, git, anchor }, top, commits };
+  const { git, commits } = await captureGitState(held, checkout, scanned.repository.facts.indexTree as Oid, anchor);
+  return { snapshot: { files, git, anchor }, ...scanned, commits };
 }
 
 async function captureGitState(held: LockedWorkspace, checkout: Checkout, index: Oid, anchor: Oid | undefined) {

@@ -2,7 +2,6 @@ import { CoppiceError } from "../core/errors.js";
 import type { Output } from "../core/output.js";
 import { type BytePath, byPath, type NamedPath, named, toText } from "../core/paths.js";
 import { isContent, type SkipReason } from "../files/entry.js";
-import { skippedPaths } from "../files/nodes.js";
 import { type Head, shortBranch } from "../git/head.js";
 import type { PausedOperation } from "../git/paused.js";
 import { type Capture, capture } from "./capture.js";
@@ -68,8 +67,9 @@ export function describeSaved({ id, isNew }: Draft, present: Capture): Checkpoin
   return { kind: isNew ? "saved" : "unchanged", id, skipped: describeSkipped(present) };
 }
 
-export function describeSkipped({ top }: Capture): SkippedPath[] {
-  return skippedPaths(top)
+export function describeSkipped({ nodes }: Capture): SkippedPath[] {
+  return nodes
+    .skipped()
     .sort(byPath)
     .map(({ path, reason }) => ({ ...named(path), reason }));
 }

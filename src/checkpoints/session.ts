@@ -190,10 +190,9 @@ export class Session {
   private async tidy(): Promise<void> {
     const { memory } = this;
     if (memory === undefined || (memory.ledger.isPublished && !memory.scanner.isWorthSaving)) return;
-    const publishAndSave = async ({ ledger, objects, scanner, pace }: LockedWorkspace) => {
+    const publishAndSave = async ({ ledger, objects, scanner }: LockedWorkspace) => {
       await ledger.publish(objects);
-      if (scanner.isWorthSaving && ledger.unpacked.unlogged.size === 0)
-        await scanner.save(join(ledger.temporaryFolder, "stat-cache"), pace);
+      if (scanner.isWorthSaving && ledger.unpacked.unlogged.size === 0) scanner.save();
     };
     try {
       if (this.hasRecords) await this.enqueue({ lockTimeoutMs: 0 }, publishAndSave);

@@ -1,14 +1,14 @@
 import { parse, TomlError } from "smol-toml";
-import * as z from "zod/mini";
+import { array, number, optional, positive, strictObject, string } from "zod/mini";
 import type { Config } from "./config.js";
 import { CoppiceError } from "./errors.js";
 
 const patterns = "must be a list of strings";
 const mebibytes = "must be a number above 0";
 
-const schema = z.strictObject({
-  caches: z.optional(z.array(z.string(patterns), patterns)),
-  "max-file-mib": z.optional(z.number(mebibytes).check(z.positive(mebibytes))),
+const schema = strictObject({
+  caches: optional(array(string(patterns), patterns)),
+  "max-file-mib": optional(number(mebibytes).check(positive(mebibytes))),
 });
 
 export function parseConfig(file: string, text: string, defaults: Config): Config {

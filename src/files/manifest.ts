@@ -8,8 +8,9 @@ import {
   type Oid,
   type TreeEntry,
 } from "../git/objects.js";
-import { type Entry, entryFromGit, gitModeOf, isContent, type SkipReason } from "./entry.js";
-import { entryOf, type FolderNode, type Summary } from "./nodes.js";
+import { type Entry, entryFromGit, gitModeOf, type SkipReason } from "./entry.js";
+import { entryOfFile, type FileNode } from "./file-table.js";
+import { entryOfFolder, type FolderNode, type Summary } from "./nodes.js";
 
 /**
  * A folder is stored as two trees. The first holds its files, as git would. The second, the
@@ -42,24 +43,30 @@ const EXCLUDES = "excludes";
 const FOLDER_SUFFIX = ".d";
 
 /** Stores a folder whose subfolders are stored already. */
-export function storeFolder(folder: FolderNode, sink: ObjectSink): Summary {
+export function storeFolder(folder: FolderNode, nodes: ReadonlyMap<BytePath, FileNode>, sink: ObjectSink): Summary {
   const files: TreeEntry[] = [];
   const manifest: TreeEntry[] = [];
   const notes: [BytePath, Note][] = [];
-  const totals = { files: 0, skipped: 0, volatile: folder.unwatched || folder.repository !== undefined };
-  for (const [name, node] of folder.children) {
-    const summary = node.kind === "folder" ? node.summary : undefined;
-    totals.files += summary?.files ?? 1;
-    totals.skipped += summary?.skipped ?? Number(node.kind === "skipped");
-    totals.volatile ||= node.kind === "folder" ? node.summary.volatile : node.hardLinked;
-    const entry = entryOf(node);
-    if (entry === undefined) continue;
+  const totals = { files: nodes.size, skipped: 0, volatile: folder.unwatched || folder.repository !== undefined };
+  const add = (name: BytePath, entry: Entry, oid: Oid) => {
     const note = noteOn(entry);
     if (note) notes.push([name, note]);
-    if (entry.kind !== "skipped")
-      files.push({ name, mode: gitModeOf(entry), oid: isContent(entry) ? entry.oid : (summary?.tree as Oid) });
-    if (summary?.manifest) manifest.push({ name: name + FOLDER_SUFFIX, mode: Mode.tree, oid: summary.manifest });
-  }
+    if (entry.kind === "skipped") totals.skipped++;
+    else files.push({ name, mode: gitModeOf(entry), oid });
+  };
+  nodes.forEach((file, name) => {
+    add(name, entryOfFile(file), file.content);
+    totals.volatile ||= file.hardLinked;
+  });
+  folder.folders.forEach((child, name) => {
+    const { summary } = child;
+    const entry = entryOfFolder(child);
+    if (entry) add(name, entry, summary.tree as Oid);
+    if (summary.manifest) manifest.push({ name: name + FOLDER_SUFFIX, mode: Mode.tree, oid: summary.manifest });
+    totals.files += summary.files;
+    totals.skipped += summary.skipped;
+    totals.volatile ||= summary.volatile;
+  });
   if (folder.sealed || (folder.ignored && files.length + notes.length === 0))
     return { tree: undefined, manifest: undefined, ...totals };
 

@@ -22,8 +22,16 @@ export class Marks {
     return marks;
   }
 
-  markFile(path: BytePath): void {
-    this.at(parentOf(path)).names.add(nameOf(path));
+  markFiles(paths: readonly BytePath[]): void {
+    for (const path of paths) this.at(parentOf(path)).names.add(nameOf(path));
+  }
+
+  mentions(name: BytePath): boolean {
+    return this.names.has(name) || this.folders.has(name);
+  }
+
+  mentioned(): BytePath[] {
+    return [...new Set([...this.names, ...this.folders.keys()])];
   }
 
   /** Whether a scan with these marks would look at the file. */

@@ -1,24 +1,12 @@
-import { type BytePath, childOf, namesAlong } from "../core/paths.js";
+import { type BytePath, childOf, nameOf, namesAlong, parentOf } from "../core/paths.js";
 import type { Oid } from "../git/objects.js";
-import { type Content, type Entry, LINK_MODE, PERMISSIONS, type Skipped, type SkipReason } from "./entry.js";
+import { type Entry, type Folder, PERMISSIONS, type SkipReason } from "./entry.js";
+import { entryOfFile, type FileNode, type FileTable, NO_FILES, unpack } from "./file-table.js";
 import type { Repository } from "./repository.js";
 import { NO_STAMP, type Stamp } from "./stamp.js";
 
-/** The stat cache: a workspace's files as the last scan found them. */
-export type Node = FileNode | FolderNode;
-
-export interface FileNode extends Stamp {
-  readonly kind: "file" | "link" | "skipped";
-  /** The blob's id, or for a skipped path the reason. */
-  readonly content: string;
-  /** It has other names, through which it can change unseen by the watcher. */
-  readonly hardLinked: boolean;
-  ignored: boolean;
-  private: boolean;
-}
-
+/** The stat cache: a folder as the last scan found it. */
 export interface FolderNode {
-  readonly kind: "folder";
   /** As of the last time that it was listed. */
   stamp: Stamp;
   mode: number;
@@ -28,19 +16,21 @@ export interface FolderNode {
   sealed: boolean;
   /** The watcher cannot vouch for it: it is on another file system, or its `.git` is half made. */
   unwatched: boolean;
-  /** Covered files and skipped paths, and all folders but caches. */
-  readonly children: Map<BytePath, Node>;
+  /** Covered files and skipped paths. */
+  files: FileTable;
+  /** All subfolders but caches. */
+  readonly folders: Map<BytePath, FolderNode>;
   /** Whether git ignores each untracked name. A folder's name ends in a slash here. */
   verdicts: Map<BytePath, boolean> | undefined;
-  /** A digest of the names that the index had here when the children were last sorted out. */
+  /** A digest of the names that the index had here when the folder was last listed. */
   trackedNames: string;
-  /** Kept apart from the children, since it may ignore itself. */
+  /** Kept apart from the files, since it may ignore itself. */
   ignoreFile: FileNode | undefined;
   repository: Repository | undefined;
   summary: Summary;
 }
 
-/** What follows from a folder's children. */
+/** What follows from all that is in a folder. */
 export interface Summary {
   /** Undefined for a folder that a checkpoint leaves out. */
   readonly tree: Oid | undefined;
@@ -53,13 +43,13 @@ export interface Summary {
 
 export function newFolder(): FolderNode {
   return {
-    kind: "folder",
     stamp: NO_STAMP,
     mode: 0,
     ignored: false,
     sealed: false,
     unwatched: false,
-    children: new Map(),
+    files: NO_FILES,
+    folders: new Map(),
     verdicts: undefined,
     trackedNames: "",
     ignoreFile: undefined,
@@ -68,61 +58,61 @@ export function newFolder(): FolderNode {
   };
 }
 
-export function newFile(entry: Content | Skipped, stamp: Stamp, hardLinked: boolean): FileNode {
-  const { mode, size, ino, mtimeMs, ctimeMs, young } = stamp;
-  const kind = entry.kind as FileNode["kind"];
-  const content = entry.kind === "skipped" ? entry.reason : entry.oid;
-  return { kind, content, mode, size, ino, mtimeMs, ctimeMs, young, hardLinked, ignored: false, private: false };
+export function entryOfFolder({ summary, mode, repository }: FolderNode): Folder | undefined {
+  if (summary.tree === undefined) return undefined;
+  return { kind: "folder", mode: mode & PERMISSIONS, repository: repository !== undefined };
 }
 
-/** What a checkpoint holds for this node. */
-export function entryOf(node: Node | undefined): Entry | undefined {
-  if (node === undefined) return undefined;
-  if (node.kind === "folder") {
-    return node.summary.tree === undefined
-      ? undefined
-      : { kind: "folder", mode: node.mode & PERMISSIONS, repository: node.repository !== undefined };
+/** Looks up paths in a stat cache, unpacking each folder once. */
+export class NodeReader {
+  private readonly unpacked = new Map<FileTable, Map<BytePath, FileNode>>();
+
+  constructor(readonly top: FolderNode) {}
+
+  folder(path: BytePath): FolderNode | undefined {
+    return namesAlong(path).reduce<FolderNode | undefined>((folder, name) => folder?.folders.get(name), this.top);
   }
-  if (node.kind === "skipped") return { kind: "skipped", reason: node.content as SkipReason };
-  return {
-    kind: node.kind,
-    oid: node.content,
-    mode: node.kind === "link" ? LINK_MODE : node.mode & PERMISSIONS,
-    private: node.private,
-  };
-}
 
-export function nodeAt(top: FolderNode, path: BytePath): Node | undefined {
-  let node: Node | undefined = top;
-  for (const name of namesAlong(path)) node = node?.kind === "folder" ? node.children.get(name) : undefined;
-  return node;
+  file(path: BytePath): FileNode | undefined {
+    const table = this.folder(parentOf(path))?.files ?? NO_FILES;
+    const files = this.unpacked.get(table) ?? unpack(table);
+    this.unpacked.set(table, files);
+    return files.get(nameOf(path));
+  }
+
+  /** What a checkpoint holds at `path`. */
+  entry(path: BytePath): Entry | undefined {
+    const folder = this.folder(path);
+    const file = folder ? undefined : this.file(path);
+    return folder ? entryOfFolder(folder) : file && entryOfFile(file);
+  }
+
+  skipped(): { path: BytePath; reason: SkipReason }[] {
+    return foldersOf(this.top, ({ summary }) => summary.skipped > 0).flatMap(([path, { files }]) =>
+      [...unpack(files)]
+        .filter(([, { kind }]) => kind === "skipped")
+        .map(([name, { content }]) => ({ path: childOf(path, name), reason: content as SkipReason })),
+    );
+  }
+
+  /** The topmost paths that git ignores. */
+  ignored(): { path: BytePath; isFolder: boolean }[] {
+    return foldersOf(this.top, ({ ignored }) => !ignored).flatMap(([path, { verdicts = [] }]) =>
+      [...verdicts]
+        .filter(([, ignored]) => ignored)
+        .map(([name]) => ({ path: childOf(path, name.replace(/\/$/, "")), isFolder: name.endsWith("/") })),
+    );
+  }
 }
 
 /** Each folder that `enter` accepts, with its path, parents first. */
-export function* foldersOf(
-  folder: FolderNode,
+export function foldersOf(
+  top: FolderNode,
   enter: (folder: FolderNode) => boolean = () => true,
-  path: BytePath = "",
-): Generator<[BytePath, FolderNode]> {
-  if (!enter(folder)) return;
-  yield [path, folder];
-  for (const [name, child] of folder.children)
-    if (child.kind === "folder") yield* foldersOf(child, enter, childOf(path, name));
-}
-
-export function skippedPaths(top: FolderNode): { path: BytePath; reason: SkipReason }[] {
-  return [...foldersOf(top, ({ summary }) => summary.skipped > 0)].flatMap(([path, { children }]) =>
-    [...children]
-      .filter(([, node]) => node.kind === "skipped")
-      .map(([name, node]) => ({ path: childOf(path, name), reason: (node as FileNode).content as SkipReason })),
-  );
-}
-
-/** The topmost paths that git ignores. */
-export function ignoredPaths(top: FolderNode): { path: BytePath; isFolder: boolean }[] {
-  return [...foldersOf(top, ({ ignored }) => !ignored)].flatMap(([path, { verdicts = [] }]) =>
-    [...verdicts]
-      .filter(([, ignored]) => ignored)
-      .map(([name]) => ({ path: childOf(path, name.replace(/\/$/, "")), isFolder: name.endsWith("/") })),
-  );
+): [BytePath, FolderNode][] {
+  const found: [BytePath, FolderNode][] = enter(top) ? [["", top]] : [];
+  for (const [path, { folders }] of found) {
+    folders.forEach((folder, name) => void (enter(folder) && found.push([childOf(path, name), folder])));
+  }
+  return found;
 }

@@ -7,6 +7,7 @@ import { type Content, LINK_MODE, PERMISSIONS, type Skipped } from "./entry.js";
 import { NO_STAMP, type Stamp, stampOf } from "./stamp.js";
 
 export interface ContentSink extends ObjectSink {
+  has(oid: Oid): boolean;
   /** Stores a blob whose chunks are each valid until the next. Undefined means that it came up short. */
   addStream(size: number, read: () => AsyncIterable<Buffer>): Promise<Oid | undefined>;
   /** Gives a promise to await when too much is held in memory. */
@@ -24,7 +25,7 @@ export interface FileReading {
   readonly stamp: Stamp;
 }
 
-const STREAM_ABOVE = 4 * 2 ** 20;
+export const STREAM_ABOVE = 4 * 2 ** 20;
 const CHUNK_SIZE = 2 ** 20;
 const ATTEMPTS = 3;
 

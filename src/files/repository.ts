@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import { join } from "node:path";
 import { CoppiceError } from "../core/errors.js";
 import type { Pace } from "../core/pace.js";
@@ -73,6 +74,10 @@ export class Repository {
       this.index = emptyIndex(format);
     }
     return this.index;
+  }
+
+  indexBytes(): number {
+    return statSync(this.indexPath, { throwIfNoEntry: false })?.size ?? 0;
   }
 
   trackedIn(folder: BytePath): IndexChild[] {

@@ -6,9 +6,11 @@ import type { IndexFolder, TreeListener } from "../git/index-trees.js";
 import { type GitLocation, locateCheckout } from "../git/location.js";
 import { type Coverage, loadCoverage } from "./coverage.js";
 import { isDependable } from "./file-system.js";
+import { Helper } from "./helper.js";
 import { Marks } from "./marks.js";
-import { type FolderNode, foldersOf, newFolder, nodeAt } from "./nodes.js";
+import { type FolderNode, foldersOf, NodeReader, newFolder } from "./nodes.js";
 import { type ContentSink, look } from "./read.js";
+import { ReadAhead } from "./read-ahead.js";
 import { Repository } from "./repository.js";
 import { looksSame } from "./stamp.js";
 import { loadStatCache, type StatCache, saveStatCache } from "./stat-cache.js";
@@ -40,10 +42,12 @@ export interface ScanRequest {
 }
 
 const WATCH_FROM_FILES = 1000;
+/** About 3,000 files. */
+const READ_AHEAD_FROM_INDEX_BYTES = 300_000;
 /** What starting git or reading the index costs, in small files read. */
 const GIT_EFFORT = 200;
 /** Saving the cache costs about as much as reading this share of the files again. */
-const SAVE_AT_SHARE = 0.02;
+const SAVE_AT_SHARE = 0.01;
 
 /** Keeps one workspace's stat cache true, at the cost of what has changed. */
 export class Scanner {
@@ -92,8 +96,9 @@ export class Scanner {
 
   /** Those of `paths` that have changed without the watcher hearing of it. */
   missedByWatcher(paths: readonly BytePath[]): BytePath[] {
+    const nodes = this.cache && new NodeReader(this.cache.top);
     const stale = paths.filter((path) => {
-      const node = this.cache && nodeAt(this.cache.top, path);
+      const node = nodes?.file(path);
       const stats = look(onDisk(this.root, path));
       return (node?.kind === "file" || node?.kind === "link") && (typeof stats !== "object" || !looksSame(node, stats));
     });
@@ -106,8 +111,8 @@ export class Scanner {
   }
 
   /** Call it only once every object that the scans have named is in the store for good. */
-  async save(temporary: string, pace: Pace): Promise<void> {
-    if (this.cache) await saveStatCache(this.options.cacheFile, temporary, this.identity, this.cache, pace);
+  save(): void {
+    if (this.cache) saveStatCache(this.options.cacheFile, this.identity, this.cache);
     this.unsavedEffort = 0;
   }
 
@@ -143,9 +148,11 @@ export class Scanner {
     const { sink, pace } = request;
     const { location, config, storePath } = this.options;
     const coverage = await loadCoverage(root, config, this.coverage);
-    const cache = this.cache ?? (await loadStatCache(this.options.cacheFile, this.identity, pace));
+    const cache = this.cache ?? loadStatCache(this.options.cacheFile, this.identity);
     const top = cache?.top ?? { ...newFolder(), repository: Repository.at(location, false) };
     const stats = lstatSync(onDisk(root, ""));
+
+    const readAhead = cache ? undefined : await this.startReadAhead(top.repository as Repository, sink);
 
     const marks = watcher?.take() ?? new Marks();
     marks.deep ||= coverage.key !== cache?.coverageKey || stats.ino !== top.stamp.ino;
@@ -164,7 +171,8 @@ export class Scanner {
       sink,
       pace,
       maxFileSize: coverage.maxFileSize,
-      foreignFolders: new Set(isWithin(store, root) ? [relativeTo(root, store)] : []),
+      readAhead,
+      storePath: isWithin(store, root) ? relativeTo(root, store) : undefined,
       commonDir: location.commonDir,
       openNested: async (nested) => {
         const repository = Repository.at(nested, true);
@@ -178,6 +186,19 @@ export class Scanner {
     this.coverage = coverage;
     this.cache = { top, coverageKey: coverage.key };
     return top;
+  }
+
+  private async startReadAhead(repository: Repository, sink: ContentSink): Promise<ReadAhead | undefined> {
+    const helper = repository.indexBytes() > READ_AHEAD_FROM_INDEX_BYTES ? await Helper.get() : undefined;
+    return (
+      helper &&
+      new ReadAhead(
+        helper,
+        this.root,
+        () => repository.currentIndex(),
+        (oid) => sink.has(oid),
+      )
+    );
   }
 
   /** No watcher looks into a `.git`, so every scan asks each repository what is new. */
@@ -196,7 +217,7 @@ export class Scanner {
     }
     const changes = await repository.refresh(request.sink, path === "" ? request.onIndexTree : () => {}, request.pace);
     if (changes.rules) marks.at(path).newRules = true;
-    for (const file of changes.envFiles) marks.markFile(childOf(path, file));
+    marks.markFiles(changes.envFiles.map((file) => childOf(path, file)));
     if (changes.index === undefined) return;
     this.unsavedEffort += GIT_EFFORT;
     markTrackedChanges(path, folder, changes.index.top, marks);
@@ -205,8 +226,8 @@ export class Scanner {
 
 function markTrackedChanges(path: BytePath, folder: FolderNode, indexed: IndexFolder | undefined, marks: Marks): void {
   if (folder.trackedNames !== (indexed?.names ?? "")) marks.at(path).relist = true;
-  for (const [name, child] of folder.children) {
-    if (child.kind !== "folder" || child.repository || child.ignored || child.sealed) continue;
+  for (const [name, child] of folder.folders) {
+    if (child.repository || child.ignored || child.sealed) continue;
     markTrackedChanges(childOf(path, name), child, indexed?.folders.get(name)?.folder, marks);
   }
 }

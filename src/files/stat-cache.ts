@@ -1,110 +1,153 @@
-import { readFileSync, renameSync, writeFileSync } from "node:fs";
+import { closeSync, constants, ftruncateSync, openSync, readFileSync, writevSync } from "node:fs";
 import { crc32 } from "node:zlib";
 import { ifExists } from "../core/errors.js";
-import type { Pace } from "../core/pace.js";
-import { type BytePath, nameOf, parentOf } from "../core/paths.js";
-import { type FileNode, type FolderNode, foldersOf, newFolder, nodeAt } from "./nodes.js";
+import { type BytePath, nameOf } from "../core/paths.js";
+import type { FileNode } from "./file-table.js";
+import { type FolderNode, foldersOf } from "./nodes.js";
 import { Repository, type RepositoryFacts } from "./repository.js";
 
-/** Raise it whenever the layout or the meaning of the file changes: an old cache is then dropped. */
+/** It seeds the checksum. Raise it whenever the file changes in form or meaning, and old ones are dropped. */
 const LAYOUT = 1;
-const CHECKSUM_SIZE = 4;
+/** A CRC-32 of the rest, then the lengths of the numbers, the texts and the JSON. */
+const HEADER_SIZE = 16;
+const NUMBERS_PER_FOLDER = 11;
+const NUMBER_SIZE = Float64Array.BYTES_PER_ELEMENT;
+const Flag = { young: 1, ignored: 2, sealed: 4, unwatched: 8, volatile: 16 };
 
 export interface StatCache {
   readonly top: FolderNode;
   readonly coverageKey: string;
 }
 
-type FileRow = [
-  name: BytePath,
-  kind: FileNode["kind"],
-  content: string,
-  mode: number,
-  size: number,
-  ino: number,
-  mtimeMs: number,
-  ctimeMs: number,
-  flags: number,
-];
-
-interface FolderRow extends Omit<FolderNode, "kind" | "children" | "verdicts" | "repository"> {
-  path: BytePath;
-  files: FileRow[];
+/** What few folders have. */
+interface Extras {
   verdicts?: [BytePath, boolean][];
+  ignoreFile?: FileNode;
   repository?: RepositoryFacts;
 }
 
-/** One line of JSON for each folder. It is never synced: a torn file fails its checksum. */
-export async function saveStatCache(
-  file: string,
-  temporary: string,
-  identity: string,
-  cache: StatCache,
-  pace: Pace,
-): Promise<void> {
-  const lines = [Buffer.from(`${JSON.stringify([LAYOUT, identity, cache.coverageKey])}\n`)];
-  for (const [path, { kind: _, children, verdicts, repository, ...rest }] of foldersOf(cache.top)) {
-    const files = [...children].flatMap(([name, node]) => (node.kind === "folder" ? [] : [toRow(name, node)]));
-    const row: FolderRow = { ...rest, path, files, verdicts: verdicts && [...verdicts], repository: repository?.facts };
-    lines.push(Buffer.from(`${JSON.stringify(row)}\n`));
-    await pace.step("writing", 0);
+/**
+ * Every command loads this file, so it is nearly the cache as it is in memory: all folders' numbers,
+ * then all their texts. It is overwritten in place and never synced; a torn one fails its checksum.
+ */
+export function saveStatCache(file: string, identity: string, { top, coverageKey }: StatCache): void {
+  const folders = foldersOf(top);
+  const numbers = new Float64Array(
+    folders.reduce((sum, [, { files }]) => sum + NUMBERS_PER_FOLDER + files.numbers.length, 0),
+  );
+  const texts: string[] = [];
+  const extras: Record<number, Extras> = {};
+  let at = 0;
+  folders.forEach(([path, folder], position) => {
+    const { stamp, files, summary, verdicts, ignoreFile, repository } = folder;
+    const flags =
+      (stamp.young ? Flag.young : 0) |
+      (folder.ignored ? Flag.ignored : 0) |
+      (folder.sealed ? Flag.sealed : 0) |
+      (folder.unwatched ? Flag.unwatched : 0) |
+      (summary.volatile ? Flag.volatile : 0);
+    numbers.set(
+      [
+        flags,
+        stamp.mode,
+        stamp.size,
+        stamp.ino,
+        stamp.mtimeMs,
+        stamp.ctimeMs,
+        folder.mode,
+        summary.files,
+        summary.skipped,
+        folder.folders.size,
+        files.numbers.length,
+      ],
+      at,
+    );
+    numbers.set(files.numbers, at + NUMBERS_PER_FOLDER);
+    at += NUMBERS_PER_FOLDER + files.numbers.length;
+    texts.push(
+      nameOf(path),
+      files.names,
+      files.contents,
+      folder.trackedNames,
+      summary.tree ?? "",
+      summary.manifest ?? "",
+    );
+    if (verdicts || ignoreFile || repository)
+      extras[position] = { verdicts: verdicts && [...verdicts], ignoreFile, repository: repository?.facts };
+  });
+
+  const parts = [
+    Buffer.from(numbers.buffer),
+    Buffer.from(texts.join("\0"), "latin1"),
+    Buffer.from(JSON.stringify([identity, coverageKey, extras])),
+  ];
+  const header = Buffer.alloc(HEADER_SIZE);
+  for (const [position, { length }] of parts.entries()) header.writeUInt32BE(length, 4 + 4 * position);
+  header.writeUInt32BE(parts.reduce((sum, part) => crc32(part, sum), crc32(header.subarray(4), LAYOUT)));
+  const fd = openSync(file, constants.O_WRONLY | constants.O_CREAT);
+  try {
+    ftruncateSync(fd, writevSync(fd, [header, ...parts]));
+  } finally {
+    closeSync(fd);
   }
-  const checksum = Buffer.alloc(CHECKSUM_SIZE);
-  checksum.writeUInt32BE(lines.reduce((sum, line) => crc32(line, sum), 0));
-  writeFileSync(temporary, Buffer.concat([...lines, checksum]));
-  renameSync(temporary, file);
 }
 
 /** Undefined unless the file is whole and was saved under this `identity`. */
-export async function loadStatCache(file: string, identity: string, pace: Pace): Promise<StatCache | undefined> {
-  const bytes = ifExists(() => readFileSync(file)) ?? Buffer.alloc(0);
-  const end = bytes.length - CHECKSUM_SIZE;
-  if (end <= 0 || crc32(bytes.subarray(0, end)) !== bytes.readUInt32BE(end)) return undefined;
-  let at = 0;
-  const nextLine = () => {
-    const start = at;
-    at = bytes.indexOf("\n", start) + 1;
-    return JSON.parse(bytes.toString("utf8", start, at));
-  };
-  const [layout, savedIdentity, coverageKey] = nextLine();
-  if (layout !== LAYOUT || savedIdentity !== identity) return undefined;
+export function loadStatCache(file: string, identity: string): StatCache | undefined {
+  const bytes = ifExists(() => readFileSync(file));
+  if (bytes === undefined || bytes.length < HEADER_SIZE || crc32(bytes.subarray(4), LAYOUT) !== bytes.readUInt32BE(0))
+    return undefined;
+  const textsAt = HEADER_SIZE + bytes.readUInt32BE(4);
+  const jsonAt = textsAt + bytes.readUInt32BE(8);
+  const [savedIdentity, coverageKey, extras] = JSON.parse(bytes.toString("utf8", jsonAt));
+  if (savedIdentity !== identity) return undefined;
 
-  const top = fromFolderRow(nextLine());
-  while (at < end) {
-    const row: FolderRow = nextLine();
-    (nodeAt(top, parentOf(row.path)) as FolderNode).children.set(nameOf(row.path), fromFolderRow(row));
-    await pace.step("scanning", 0);
+  const numbers = new Float64Array(bytes.buffer, bytes.byteOffset + HEADER_SIZE, bytes.readUInt32BE(4) / NUMBER_SIZE);
+  const texts = bytes.toString("latin1", textsAt, jsonAt).split("\0");
+  let [numberAt, textAt] = [0, 0];
+  const number = () => numbers[numberAt++] as number;
+  const text = () => texts[textAt++] as string;
+  // Folders come level by level, so each one's parent is the next in line that still lacks a child.
+  const parents: FolderNode[] = [];
+  let top: FolderNode | undefined;
+  for (let position = 0; numberAt < numbers.length; position++) {
+    const flags = number();
+    const stamp = {
+      mode: number(),
+      size: number(),
+      ino: number(),
+      mtimeMs: number(),
+      ctimeMs: number(),
+      young: (flags & Flag.young) !== 0,
+    };
+    const mode = number();
+    const counts = { files: number(), skipped: number(), folders: number(), numbers: number() };
+    const name = text();
+    const { verdicts, ignoreFile, repository }: Extras = extras[position] ?? {};
+    const folder: FolderNode = {
+      stamp,
+      mode,
+      ignored: (flags & Flag.ignored) !== 0,
+      sealed: (flags & Flag.sealed) !== 0,
+      unwatched: (flags & Flag.unwatched) !== 0,
+      files: { names: text(), contents: text(), numbers: numbers.subarray(numberAt, numberAt + counts.numbers) },
+      folders: new Map(),
+      verdicts: verdicts && new Map(verdicts),
+      trackedNames: text(),
+      ignoreFile,
+      repository: repository && new Repository(repository, position > 0),
+      summary: {
+        tree: text() || undefined,
+        manifest: text() || undefined,
+        files: counts.files,
+        skipped: counts.skipped,
+        volatile: (flags & Flag.volatile) !== 0,
+      },
+    };
+    numberAt += counts.numbers;
+    top ??= folder;
+    parents[position - 1]?.folders.set(name, folder);
+    for (let child = 0; child < counts.folders; child++) parents.push(folder);
   }
-  return { top, coverageKey };
-}
-
-function fromFolderRow({ path, files, verdicts, repository, ...rest }: FolderRow): FolderNode {
-  const folder = Object.assign(newFolder(), rest);
-  folder.verdicts = verdicts && new Map(verdicts);
-  folder.repository = repository && new Repository(repository, path !== "");
-  for (const row of files) folder.children.set(row[0], fromRow(row));
-  return folder;
-}
-
-function toRow(name: BytePath, file: FileNode): FileRow {
-  const flags =
-    Number(file.young) | (Number(file.hardLinked) << 1) | (Number(file.ignored) << 2) | (Number(file.private) << 3);
-  return [name, file.kind, file.content, file.mode, file.size, file.ino, file.mtimeMs, file.ctimeMs, flags];
-}
-
-function fromRow(row: FileRow): FileNode {
-  const flags = row[8];
-  return {
-    kind: row[1],
-    content: row[2],
-    mode: row[3],
-    size: row[4],
-    ino: row[5],
-    mtimeMs: row[6],
-    ctimeMs: row[7],
-    young: (flags & 1) !== 0,
-    hardLinked: (flags & 2) !== 0,
-    ignored: (flags & 4) !== 0,
-    private: (flags & 8) !== 0,
-  };
+  return top && { top, coverageKey };
 }

@@ -1,10 +1,13 @@
 import type { Pace } from "../core/pace.js";
 import { type BytePath, childOf, onDisk } from "../core/paths.js";
+import { COLUMNS } from "./file-table.js";
+import { Helper } from "./helper.js";
 import { IGNORE_FILE } from "./ignore-rules.js";
+import { type CheckedFolder, JOBS } from "./jobs.js";
 import type { Marks } from "./marks.js";
-import type { FileNode, FolderNode } from "./nodes.js";
+import type { FolderNode } from "./nodes.js";
 import { look } from "./read.js";
-import { provesUnchanged } from "./stamp.js";
+import { provesUnchanged, type Stamp } from "./stamp.js";
 
 export interface SweepOptions {
   readonly root: BytePath;
@@ -15,30 +18,65 @@ export interface SweepOptions {
   readonly pace: Pace;
 }
 
+const FILES_PER_BATCH = 250;
+/** Starting the helper costs about as much as checking this many files. */
+const HELPER_PAYS_FROM = 15_000;
+
+let filesSweptByProcess = 0;
+
 /** Marks whatever the stat cache no longer vouches for. It reads no content and changes no node. */
 export async function sweep(top: FolderNode, marks: Marks, options: SweepOptions): Promise<void> {
-  const { root, pace } = options;
-  const pending: [BytePath, FolderNode, boolean][] = [["", top, options.reach === "everything"]];
-  for (let next = pending.pop(); next; next = pending.pop()) {
-    const [path, folder, inherited] = next;
-    const checksAll = inherited || folder.unwatched;
-    if (checksAll) {
-      const stats = look(onDisk(root, path));
-      const isFolder = typeof stats === "object" && stats.isDirectory();
-      const isTrusted = options.trustsFolderStamps && !folder.unwatched;
-      if (!isFolder || !isTrusted || !provesUnchanged(folder.stamp, stats)) marks.at(path).relist = true;
-      if (!isFolder) continue;
-    }
-    const check = (name: BytePath, file: FileNode) => {
-      if (!checksAll && !file.hardLinked) return;
-      const stats = look(onDisk(root, childOf(path, name)));
-      if (typeof stats !== "object" || !provesUnchanged(file, stats)) marks.at(path).names.add(name);
-    };
-    for (const [name, child] of folder.children) {
-      if (child.kind !== "folder") check(name, child);
-      else if (checksAll || child.summary.volatile) pending.push([childOf(path, name), child, checksAll]);
-    }
-    if (folder.ignoreFile) check(IGNORE_FILE, folder.ignoreFile);
-    await pace.step("scanning", checksAll ? folder.children.size : 0);
+  const { root, reach, pace } = options;
+  const files = reach === "everything" ? top.summary.files : 0;
+  filesSweptByProcess += files;
+  const helper = files > 4 * FILES_PER_BATCH && filesSweptByProcess > HELPER_PAYS_FROM ? await Helper.get() : undefined;
+  const delegated = [];
+  for (const { batch, size } of checkFolders(top, marks, options)) {
+    if (helper?.hasRoom()) delegated.push({ batch, stale: helper.run("findStale", root, batch.map(detached)) });
+    else marks.markFiles(JOBS.findStale(root, batch));
+    await pace.step("scanning", size);
   }
+  for (const { batch, stale } of delegated) marks.markFiles((await stale) ?? JOBS.findStale(root, batch));
+}
+
+/** A view into the loaded cache would take all of that cache with it to the other thread. */
+function detached(folder: CheckedFolder): CheckedFolder {
+  return { ...folder, numbers: folder.numbers.slice() };
+}
+
+/** Checks the folders themselves, and gives their files in batches. */
+function* checkFolders(
+  top: FolderNode,
+  marks: Marks,
+  options: SweepOptions,
+): Generator<{ batch: CheckedFolder[]; size: number }> {
+  const { root, reach, trustsFolderStamps } = options;
+  const isUnchanged = (path: BytePath, stamp: Stamp) => {
+    const stats = look(onDisk(root, path));
+    return typeof stats === "object" && provesUnchanged(stamp, stats);
+  };
+  let next = { batch: [] as CheckedFolder[], size: 0 };
+  const pending = [{ path: "", folder: top, inherited: reach === "everything" }];
+  for (const { path, folder, inherited } of pending) {
+    const { files, ignoreFile, unwatched } = folder;
+    const checksAll = inherited || unwatched;
+    const ignorePath = childOf(path, IGNORE_FILE);
+    if (checksAll && (!trustsFolderStamps || unwatched || !isUnchanged(path, folder.stamp)))
+      marks.at(path).relist = true;
+    if (ignoreFile && (checksAll || ignoreFile.hardLinked) && !isUnchanged(ignorePath, ignoreFile))
+      marks.markFiles([ignorePath]);
+    folder.folders.forEach((child, name) => {
+      if (checksAll || child.summary.volatile)
+        pending.push({ path: childOf(path, name), folder: child, inherited: checksAll });
+    });
+
+    const checked = { path, names: files.names, numbers: files.numbers };
+    if (!checksAll) marks.markFiles(JOBS.findStale(root, [checked], true));
+    else if (files.names !== "") next.batch.push(checked);
+    next.size += checksAll ? 1 + files.numbers.length / COLUMNS : 1;
+    if (next.size < FILES_PER_BATCH) continue;
+    yield next;
+    next = { batch: [], size: 0 };
+  }
+  yield next;
 }

@@ -4,11 +4,13 @@ import { type BytePath, childOf, isText, onDisk, relativeTo, toBytePath, toText 
 import { digestNames } from "../git/index-trees.js";
 import { type GitLocation, locateCheckout } from "../git/location.js";
 import { CACHE_TAG, type Coverage, isEnvFile } from "./coverage.js";
+import { type FileNode, newFile, pack, unpack } from "./file-table.js";
 import { IGNORE_FILE } from "./ignore-rules.js";
 import { storeFolder } from "./manifest.js";
 import { Marks } from "./marks.js";
-import { type FileNode, type FolderNode, type Node, newFile, newFolder } from "./nodes.js";
+import { type FolderNode, newFolder } from "./nodes.js";
 import { isUnreadable, look, type ReadContext, readFile } from "./read.js";
+import type { ReadAhead } from "./read-ahead.js";
 import type { Repository } from "./repository.js";
 import { NO_STAMP, provesUnchanged, stampOf } from "./stamp.js";
 import type { Watcher } from "./watcher.js";
@@ -17,8 +19,9 @@ export interface WalkContext extends ReadContext {
   readonly root: BytePath;
   readonly coverage: Coverage;
   readonly watcher: Watcher | undefined;
-  /** Folders that are never part of this workspace, such as the store. */
-  readonly foreignFolders: ReadonlySet<BytePath>;
+  readonly readAhead: ReadAhead | undefined;
+  /** Where the store is, if that is inside the workspace. */
+  readonly storePath: BytePath | undefined;
   /** The git folder that this project's workspaces share. */
   readonly commonDir: string;
   openNested(location: GitLocation): Promise<Repository>;
@@ -33,10 +36,21 @@ interface Scope {
   readonly newRules: boolean;
 }
 
+/** A folder while it is being brought up to date. */
+interface Visit {
+  readonly folder: FolderNode;
+  readonly path: BytePath;
+  readonly marks: Marks;
+  readonly files: Map<BytePath, FileNode>;
+  readonly relists: boolean;
+  scope: Scope;
+}
+
 interface Found {
   readonly name: BytePath;
   readonly stats: Stats | "unreadable";
-  ignored?: boolean;
+  readonly isFolder: boolean;
+  ignored: boolean | undefined;
 }
 
 /** Names that decide how the rest of their folder is treated. */
@@ -50,91 +64,87 @@ export class Walk {
 
   constructor(private readonly context: WalkContext) {}
 
-  async update(top: FolderNode, stats: Stats, marks: Marks): Promise<void> {
-    const scope = {
-      repository: top.repository as Repository,
+  update(top: FolderNode, stats: Stats, marks: Marks): Promise<void> {
+    const repository = top.repository as Repository;
+    return this.visit(top, "", stats, marks, {
+      repository,
       repositoryPath: "",
       device: stats.dev,
       deep: false,
       newRules: false,
-    };
-    await this.visit(top, "", stats, marks, scope);
+    });
   }
 
   private async visit(folder: FolderNode, path: BytePath, stats: Stats, marks: Marks, above: Scope): Promise<void> {
-    let scope = { ...above, deep: above.deep || marks.deep, newRules: above.newRules || marks.newRules };
-    const relists =
-      scope.deep ||
-      scope.newRules ||
-      marks.relist ||
-      DECISIVE.some((name) => marks.names.has(name) || marks.folders.has(name));
-    let names = folder.sealed ? [] : [...new Set([...marks.names, ...marks.folders.keys()])];
-    if (relists) {
-      this.context.watcher?.watchFolder(path);
-      folder.stamp = stampOf(stats);
-      folder.unwatched = stats.dev !== scope.device;
-      names = folder.ignored ? this.listIgnored(folder, path) : this.list(path);
-      scope = await this.learnRules(folder, path, names, marks, scope);
-      if (folder.sealed) names = [];
-      forgetAllBut(folder, names);
-    }
-    if (folder.repository) scope = { ...scope, repository: folder.repository, repositoryPath: path };
-    folder.mode = stats.mode;
+    const { sink, pace, readAhead } = this.context;
+    const scope = { ...above, deep: above.deep || marks.deep, newRules: above.newRules || marks.newRules };
+    const relists = scope.deep || scope.newRules || marks.relist || DECISIVE.some((name) => marks.mentions(name));
+    const files = readAhead ? new Map(readAhead.take(path)) : unpack(folder.files);
+    const visit: Visit = { folder, path, marks, files, relists, scope };
+    const names = relists ? await this.relist(visit, stats) : folder.sealed ? [] : marks.mentioned();
+    if (folder.repository) visit.scope = { ...visit.scope, repository: folder.repository, repositoryPath: path };
 
-    for (const found of await this.sortOut(folder, path, names, relists, scope)) {
-      const node = await this.examine(folder, childOf(path, found.name), found, marks, scope);
-      if (node) folder.children.set(found.name, node);
-      else folder.children.delete(found.name);
-      const pause = this.context.sink.relieve() ?? this.context.pace.step("reading");
+    for (const found of await this.sortOut(visit, names)) {
+      const file = await (found.isFolder ? this.examineFolder(visit, found) : this.examineFile(visit, found));
+      if (file) files.set(found.name, file);
+      else files.delete(found.name);
+      const pause = sink.relieve() ?? pace.step("reading");
       if (pause) await pause;
     }
-    folder.summary = storeFolder(folder, this.context.sink);
+    this.effort += 1 + files.size / 20;
+    folder.mode = stats.mode;
+    folder.files = pack(files);
+    folder.summary = storeFolder(folder, files, sink);
   }
 
-  private list(path: BytePath): BytePath[] {
-    this.effort++;
-    return ifExists(() => readdirSync(onDisk(this.context.root, path), "latin1")) ?? [];
+  /** The names that are in the folder now. All that was known of others is dropped. */
+  private async relist(visit: Visit, stats: Stats): Promise<BytePath[]> {
+    const { folder, path, files } = visit;
+    this.context.watcher?.watchFolder(path);
+    folder.stamp = stampOf(stats);
+    folder.unwatched = stats.dev !== visit.scope.device;
+    const listed = folder.ignored ? this.listIgnored(visit) : await this.listAndLearnRules(visit);
+    const names = folder.sealed ? [] : listed;
+
+    const present = new Set(names);
+    for (const known of [files, folder.folders, folder.verdicts ?? new Map()]) {
+      for (const key of known.keys()) if (!present.has(key) && !present.has(key.replace(/\/$/, ""))) known.delete(key);
+    }
+    return names;
   }
 
   /** Leaves out the names that cannot matter, so that build output costs no `lstat`. */
-  private listIgnored(folder: FolderNode, path: BytePath): BytePath[] {
-    this.effort++;
+  private listIgnored({ folder, path }: Visit): BytePath[] {
     const options = { withFileTypes: true, encoding: "buffer" as BufferEncoding } as const;
     const entries = ifExists(() => readdirSync(onDisk(this.context.root, path), options)) ?? [];
     const listed = entries.map((entry) => ({ name: toBytePath(entry.name), isFolder: entry.isDirectory() }));
     folder.sealed = listed.some(({ name }) => name === ".git" || name === CACHE_TAG);
+    folder.repository = undefined;
+    folder.ignoreFile = undefined;
+    folder.verdicts = undefined;
     return listed
       .filter(({ name, isFolder }) => isFolder || this.mayBePrivate(childOf(path, name), name))
       .map(({ name }) => name);
   }
 
   /** Takes in the folder's `.git` and `.gitignore`. If either has changed, so may all below. */
-  private async learnRules(
-    folder: FolderNode,
-    path: BytePath,
-    names: BytePath[],
-    marks: Marks,
-    scope: Scope,
-  ): Promise<Scope> {
+  private async listAndLearnRules(visit: Visit): Promise<BytePath[]> {
+    const { folder, path, marks } = visit;
     const { repository, ignoreFile } = folder;
-    if (folder.ignored) {
-      folder.repository = undefined;
-      folder.ignoreFile = undefined;
-      folder.verdicts = undefined;
-      return scope;
-    }
+    const names = ifExists(() => readdirSync(onDisk(this.context.root, path), "latin1")) ?? [];
     folder.sealed = false;
     if (path !== "") folder.repository = names.includes(".git") ? await this.nestedRepository(folder, path) : undefined;
+
     const ignorePath = childOf(path, IGNORE_FILE);
     const stats = names.includes(IGNORE_FILE) ? look(onDisk(this.context.root, ignorePath)) : undefined;
     const known = marks.names.has(IGNORE_FILE) ? undefined : ignoreFile;
     folder.ignoreFile =
       typeof stats === "object" && stats.isFile() ? await this.read(ignorePath, stats, known) : undefined;
 
-    const newRules =
-      scope.newRules || folder.repository !== repository || folder.ignoreFile?.content !== ignoreFile?.content;
-    if (newRules) folder.verdicts = undefined;
-    return { ...scope, newRules };
+    if (folder.repository !== repository || folder.ignoreFile?.content !== ignoreFile?.content)
+      visit.scope = { ...visit.scope, newRules: true };
+    if (visit.scope.newRules) folder.verdicts = undefined;
+    return names;
   }
 
   private async nestedRepository(folder: FolderNode, path: BytePath): Promise<Repository | undefined> {
@@ -156,32 +166,37 @@ export class Walk {
   }
 
   /** Finds which of `names` exist, and which of those git ignores. */
-  private async sortOut(
-    folder: FolderNode,
-    path: BytePath,
-    names: BytePath[],
-    relists: boolean,
-    scope: Scope,
-  ): Promise<Found[]> {
+  private async sortOut(visit: Visit, names: readonly BytePath[]): Promise<Found[]> {
+    const { folder, path, files, relists } = visit;
     const found: Found[] = [];
     for (const name of names) {
       const stats = name === ".git" ? undefined : look(onDisk(this.context.root, childOf(path, name)));
-      const known = folder.children.get(name);
+      const isFolder = typeof stats === "object" && stats.isDirectory();
+      if (!isFolder) folder.folders.delete(name);
       if (stats === undefined) {
-        folder.children.delete(name);
-        folder.verdicts?.delete(name);
-        folder.verdicts?.delete(`${name}/`);
+        files.delete(name);
+        for (const key of [name, `${name}/`]) folder.verdicts?.delete(key);
         continue;
       }
-      const isSettled =
-        !relists && known !== undefined && known.kind !== "skipped" && (known.kind === "folder") === isFolder(stats);
-      found.push({ name, stats, ignored: folder.ignored || (isSettled ? known.ignored : undefined) });
+      const file = files.get(name);
+      const known = relists
+        ? undefined
+        : isFolder
+          ? folder.folders.get(name)
+          : file?.kind === "skipped"
+            ? undefined
+            : file;
+      found.push({ name, stats, isFolder, ignored: folder.ignored || known?.ignored });
       const pause = this.context.pace.step("scanning");
       if (pause) await pause;
     }
     const open = found.filter(({ ignored }) => ignored === undefined);
-    if (open.length === 0 && (folder.ignored || !relists)) return found;
+    if (open.length > 0 || (relists && !folder.ignored)) await this.judge(visit, open);
+    return found;
+  }
 
+  /** A tracked name is never ignored. Git is asked about each other name once. */
+  private async judge({ folder, path, relists, scope }: Visit, open: readonly Found[]): Promise<void> {
     const inRepository = relativeTo(scope.repositoryPath, path);
     const tracked = scope.repository.trackedIn(inRepository);
     if (relists) folder.trackedNames = digestNames(tracked);
@@ -194,25 +209,14 @@ export class Walk {
       for (const [at, entry] of unasked.entries()) folder.verdicts.set(verdictKey(entry), answers[at] === true);
     }
     for (const entry of untracked) entry.ignored = folder.verdicts?.get(verdictKey(entry));
-    return found;
   }
 
-  private async examine(
-    parent: FolderNode,
-    path: BytePath,
-    found: Found,
-    marks: Marks,
-    scope: Scope,
-  ): Promise<Node | undefined> {
+  private async examineFile({ path: parent, files, marks, scope }: Visit, found: Found): Promise<FileNode | undefined> {
     const { name, stats, ignored = false } = found;
-    const known = parent.children.get(name);
-    if (isFolder(stats))
-      return this.examineFolder(known, path, stats as Stats, ignored, marks.folders.get(name), scope);
+    const path = childOf(parent, name);
     if (ignored && !this.mayBePrivate(path, name)) return undefined;
     if (stats === "unreadable") return unreadable();
-
-    const isCurrent = known?.kind !== "folder" && !marks.names.has(name);
-    const file = await this.read(path, stats, isCurrent ? known : undefined);
+    const file = await this.read(path, stats, marks.names.has(name) ? undefined : files.get(name));
     if (file === undefined) return undefined;
     file.ignored = ignored;
     file.private = isEnvFile(name)
@@ -221,32 +225,40 @@ export class Walk {
     return file;
   }
 
+  /** Gives something only for a folder that cannot be listed, which is recorded among the files. */
   private async examineFolder(
-    known: Node | undefined,
-    path: BytePath,
-    stats: Stats,
-    ignored: boolean,
-    marks: Marks | undefined,
-    scope: Scope,
-  ): Promise<Node | undefined> {
-    if ((ignored && this.context.coverage.isCache(path)) || this.context.foreignFolders.has(path)) return undefined;
-    const folder = known?.kind === "folder" ? known : newFolder();
-    const deep = scope.deep || folder !== known || folder.ignored !== ignored || folder.stamp.ino !== stats.ino;
-    if (!deep && !scope.newRules && marks === undefined) return folder;
+    { folder: parent, path: parentPath, marks, scope }: Visit,
+    found: Found,
+  ): Promise<FileNode | undefined> {
+    const { name, ignored = false } = found;
+    const stats = found.stats as Stats;
+    const path = childOf(parentPath, name);
+    if ((ignored && this.context.coverage.isCache(path)) || path === this.context.storePath) {
+      parent.folders.delete(name);
+      return undefined;
+    }
+    const folder = parent.folders.get(name) ?? newFolder();
+    const deep =
+      scope.deep || folder.ignored !== ignored || folder.stamp.ino !== stats.ino || folder.stamp === NO_STAMP;
+    if (!deep && !scope.newRules && !marks.folders.has(name)) return undefined;
     folder.ignored = ignored;
     try {
-      await this.visit(folder, path, stats, marks ?? NO_MARKS, { ...scope, deep });
-      return folder;
+      await this.visit(folder, path, stats, marks.folders.get(name) ?? NO_MARKS, { ...scope, deep });
+      parent.folders.set(name, folder);
+      return undefined;
     } catch (error) {
       if (!isUnreadable(error) || (error as NodeJS.ErrnoException).syscall !== "scandir") throw error;
+      parent.folders.delete(name);
       return ignored ? undefined : unreadable();
     }
   }
 
   private async read(path: BytePath, stats: Stats, known: FileNode | undefined): Promise<FileNode | undefined> {
-    this.context.watcher?.watchFile(path);
-    if (known && provesUnchanged(known, stats)) return known;
-    const reading = await readFile(onDisk(this.context.root, path), stats, this.context);
+    const { watcher, readAhead, root, maxFileSize } = this.context;
+    watcher?.watchFile(path);
+    readAhead?.advance(path);
+    if (known && provesUnchanged(known, stats) && stats.size <= maxFileSize) return known;
+    const reading = await readFile(onDisk(root, path), stats, this.context);
     if (reading?.entry.kind !== "skipped") this.effort += 1 + stats.size / 65536;
     return reading && newFile(reading.entry, reading.stamp, stats.nlink > 1);
   }
@@ -256,22 +268,10 @@ export class Walk {
   }
 }
 
-function isFolder(stats: Found["stats"]): boolean {
-  return stats !== "unreadable" && stats.isDirectory();
-}
-
-function verdictKey({ name, stats }: Found): BytePath {
-  return isFolder(stats) ? `${name}/` : name;
+function verdictKey({ name, isFolder }: Found): BytePath {
+  return isFolder ? `${name}/` : name;
 }
 
 function unreadable(): FileNode {
   return newFile({ kind: "skipped", reason: "unreadable" }, NO_STAMP, false);
-}
-
-function forgetAllBut(folder: FolderNode, names: readonly BytePath[]): void {
-  if (folder.children.size === 0 && folder.verdicts === undefined) return;
-  const present = new Set(names);
-  for (const name of folder.children.keys()) if (!present.has(name)) folder.children.delete(name);
-  for (const key of folder.verdicts?.keys() ?? [])
-    if (!present.has(key.replace(/\/$/, ""))) folder.verdicts?.delete(key);
 }

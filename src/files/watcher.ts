@@ -61,7 +61,7 @@ export class Watcher {
       const [folder, file] = [this.folders.get(watch), this.files.get(watch)];
       if (mask & (Event.overflow | Event.unmount)) this.marks.deep = true;
       else if (mask & Event.watchRemoved) this.forget(watch);
-      else if (name === "" && file !== undefined) this.marks.markFile(file);
+      else if (name === "" && file !== undefined) this.marks.markFiles([file]);
       else if (name === "" || folder === undefined) continue;
       else if (mask & Event.isFolder) this.marks.at(childOf(folder, name)).deep = true;
       else this.marks.at(folder).names.add(name);

@@ -91,8 +91,8 @@ export class ObjectPool implements ContentSink, ObjectSource {
 
   async addStream(size: number, read: () => AsyncIterable<Buffer>): Promise<Oid | undefined> {
     const first = this.measure(size, read);
-    let level: number | undefined;
-    for await (const chunk of first.chunks) level ??= levelFor(chunk);
+    let sample: Buffer | undefined;
+    for await (const chunk of first.chunks) sample ??= Buffer.from(chunk);
     const oid = first.oid();
     if (oid === undefined || this.has(oid)) return oid;
 
@@ -103,7 +103,7 @@ export class ObjectPool implements ContentSink, ObjectSource {
       yield Buffer.from(objectHeader("blob", size));
       for await (const chunk of second.chunks) yield Buffer.from(chunk);
     };
-    const deflate = createDeflate({ level, chunkSize: 256 * 1024 });
+    const deflate = createDeflate({ level: sample && levelFor(sample), chunkSize: 256 * 1024 });
     await pipeline(loose, deflate, createWriteStream(temporary));
     return this.installLoose(temporary, second.oid());
   }

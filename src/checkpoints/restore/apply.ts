@@ -2,7 +2,6 @@ import { randomBytes } from "node:crypto";
 import { CoppiceError } from "../../core/errors.js";
 import { byPath, type NamedPath, named } from "../../core/paths.js";
 import { isContent, sameEntry } from "../../files/entry.js";
-import { entryOf, nodeAt } from "../../files/nodes.js";
 import { type Capture, capture, type Snapshot } from "../capture.js";
 import { addEntryList, type EntryList } from "../entry-list.js";
 import { describeHead, type HeadInfo } from "../history.js";
@@ -65,9 +64,7 @@ export async function apply<Done extends string>(
   if (request.dryRun) return { kind: "dry-run", ...report(request, git, request.blocked) };
 
   const { objects, ledger } = held;
-  const uncovered = steps.filter(
-    ({ path, before }) => before && !sameEntry(before, entryOf(nodeAt(present.top, path))),
-  );
+  const uncovered = steps.filter(({ path, before }) => before && !sameEntry(before, present.nodes.entry(path)));
   const displaced = uncovered.length > 0 ? addEntryList(objects, befores(uncovered)) : undefined;
   const draft = draftCheckpoint(held, present, { reason: `before-${operation}`, displaced });
   const journal: Journal = {

@@ -86,10 +86,9 @@ async function beginGit(
   const now = present.snapshot.git;
   if (plan === undefined || checkout === undefined || now === undefined) return async () => true;
   const { from, to } = plan;
-  const index = present.top.repository?.currentIndex();
   const newIndex =
-    index && now.index === from.index && now.index !== to.index
-      ? await buildIndex(objects, index, now.index, to.index)
+    now.index === from.index && now.index !== to.index
+      ? await buildIndex(objects, present.repository.currentIndex(), now.index, to.index)
       : undefined;
   const paused = to.paused && (await objects.readJson<Paused>(to.paused.oid));
 

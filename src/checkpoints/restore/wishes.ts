@@ -2,7 +2,6 @@ import { CoppiceError } from "../../core/errors.js";
 import { ancestorsOf, type BytePath, toText } from "../../core/paths.js";
 import type { Selection } from "../../core/selection.js";
 import type { StoredFolder } from "../../files/manifest.js";
-import { entryOf, ignoredPaths, nodeAt } from "../../files/nodes.js";
 import type { Capture } from "../capture.js";
 import { type Change, compare, isRepository, TreeReader } from "../compare.js";
 import { type EntryList, readEntryList } from "../entry-list.js";
@@ -94,9 +93,9 @@ async function ignoredOnlyNow(
   selection: Selection,
 ): Promise<Left[]> {
   if (present.snapshot.files.manifest === target.manifest) return [];
-  const candidates = ignoredPaths(present.top).filter(
-    ({ path }) => selection.includes(path) && entryOf(nodeAt(present.top, path)) === undefined,
-  );
+  const candidates = present.nodes
+    .ignored()
+    .filter(({ path }) => selection.includes(path) && present.nodes.entry(path) === undefined);
   const ignoredThen = await ignoredIn(held, present, target, candidates);
   const then = new TreeReader(held.objects, target);
   const left: Left[] = [];
@@ -114,7 +113,7 @@ function ignoredIn(
   target: StoredFolder,
   candidates: readonly Candidate[],
 ): Promise<Set<BytePath>> {
-  const ignoreCase = present.top.repository?.facts.settings?.ignoreCase ?? false;
+  const ignoreCase = present.repository.facts.settings?.ignoreCase ?? false;
   return ignoredBack(held, new TreeReader(held.objects, target), ignoreCase, candidates);
 }
 
@@ -135,7 +134,7 @@ async function requireKnownPaths(
 ): Promise<void> {
   const then = new TreeReader(held.objects, target.snapshot.files);
   for (const path of selection.paths) {
-    if (nodeAt(present.top, path) || wanted.has(path) || (await then.entry(path))) continue;
+    if (present.nodes.entry(path) || wanted.has(path) || (await then.entry(path))) continue;
     throw new CoppiceError(
       "not-found",
       `"${toText(path)}" is neither in checkpoint ${target.id} nor among the present files.`,

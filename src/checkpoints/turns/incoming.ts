@@ -1,6 +1,5 @@
 import { ancestorsOf, type BytePath } from "../../core/paths.js";
 import { type Entry, entryFromGit, gitModeOf, isContent, sameEntry } from "../../files/entry.js";
-import { nodeAt } from "../../files/nodes.js";
 import { decodeCommit, type Oid } from "../../git/objects.js";
 import { keepAlive } from "../../store/transfer.js";
 import type { Capture, Snapshot } from "../capture.js";
@@ -67,9 +66,9 @@ async function replay(
 }
 
 /** Filters and line endings make a file differ from its blob. The index knows if git wrote it so. */
-function isCheckoutOf({ top }: Capture, path: BytePath, blob: Oid): boolean {
-  const file = nodeAt(top, path);
-  return file?.kind === "file" && top.repository?.currentIndex().oidIfUnmodified(path, file) === blob;
+function isCheckoutOf({ nodes, repository }: Capture, path: BytePath, blob: Oid): boolean {
+  const file = nodes.file(path);
+  return file?.kind === "file" && repository.currentIndex().oidIfUnmodified(path, file) === blob;
 }
 
 /** Without the permission bits, which a checkout sets by the umask. */
