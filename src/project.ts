@@ -3,9 +3,7 @@ import { Session, type SessionHost } from "./checkpoints/session.js";
 import { loadConfig } from "./core/config.js";
 import { CoppiceError, explain } from "./core/errors.js";
 import type { OperationOptions } from "./core/pace.js";
-import { gitAt } from "./git/location.js";
 import { Git, requireSupportedGit } from "./git/run.js";
-import { readSettings } from "./git/settings.js";
 import type { WaitOptions } from "./store/lock.js";
 import { Store } from "./store/store.js";
 import { Workspace } from "./workspace.js";
@@ -166,12 +164,9 @@ export class Project {
   }
 
   private async createStore(options: WaitOptions): Promise<Store> {
-    const { opened, storePath, path } = this.layout;
-    const [, settings] = await Promise.all([
-      requireSupportedGit(new Git({ cwd: path })),
-      opened && readSettings(opened, gitAt(opened)),
-    ]);
-    const store = await Store.create(storePath, settings?.format ?? "sha1", opened?.commonDir, options);
+    const { opened, objectFormat, storePath, path } = this.layout;
+    await requireSupportedGit(new Git({ cwd: path }));
+    const store = await Store.create(storePath, objectFormat, opened?.commonDir, options);
     this.store = Store.open(storePath, this.store ?? store);
     return this.store ?? store;
   }

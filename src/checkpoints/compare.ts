@@ -22,24 +22,28 @@ export async function compare(
   selection = Selection.everything,
 ): Promise<Change[]> {
   const changes: Change[] = [];
-  await descend("", from, to);
+  if (!sameFolder(from, to)) await descend("", from, to);
   return changes.sort(byPath);
 
   async function descend(folder: BytePath, a: StoredFolder | undefined, b: StoredFolder | undefined): Promise<void> {
-    if (a?.tree === b?.tree && a?.manifest === b?.manifest) return;
     const [left, right] = await Promise.all([a ? listFolder(source, a) : EMPTY, b ? listFolder(source, b) : EMPTY]);
-    const below = [];
-    for (const name of new Set([...left.entries.keys(), ...right.entries.keys()])) {
-      const path = childOf(folder, name);
-      if (!selection.reaches(path)) continue;
-      const [before, after] = [left.entries.get(name), right.entries.get(name)];
-      if (!sameEntry(before, after) || isRepository(before) !== isRepository(after))
-        changes.push({ path, before, after });
-      if (before?.kind !== "skipped" && after?.kind !== "skipped")
-        below.push(descend(path, left.folders.get(name), right.folders.get(name)));
-    }
+    const below: Promise<void>[] = [];
+    const compareName = (name: BytePath, before: Entry | undefined, after: Entry | undefined) => {
+      const differs = !sameEntry(before, after) || isRepository(before) !== isRepository(after);
+      const [was, is] = [left.folders.get(name), right.folders.get(name)];
+      const differsBelow = !sameFolder(was, is) && before?.kind !== "skipped" && after?.kind !== "skipped";
+      if (!(differs || differsBelow) || !selection.reaches(childOf(folder, name))) return;
+      if (differs) changes.push({ path: childOf(folder, name), before, after });
+      if (differsBelow) below.push(descend(childOf(folder, name), was, is));
+    };
+    for (const [name, before] of left.entries) compareName(name, before, right.entries.get(name));
+    for (const [name, after] of right.entries) if (!left.entries.has(name)) compareName(name, undefined, after);
     await Promise.all(below);
   }
+}
+
+function sameFolder(a: StoredFolder | undefined, b: StoredFolder | undefined): boolean {
+  return a?.tree === b?.tree && a?.manifest === b?.manifest;
 }
 
 export function isRepository(entry: Entry | undefined): boolean {

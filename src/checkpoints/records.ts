@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { CoppiceError } from "../core/errors.js";
 import { decodeCommit, encodeCommit, encodeTree, Mode, type Oid, type TreeEntry } from "../git/objects.js";
 import type { Store } from "../store/store.js";
@@ -116,6 +118,7 @@ export function noSuchCheckpoint({ workspace, id }: { workspace: string; id?: nu
 /** For a workspace whose log is lost: numbers go on from the published ones, and are never reused. */
 export async function highestPublishedId(store: Store, workspace: string): Promise<number> {
   const prefix = refPrefix(workspace);
+  if (![prefix, "packed-refs"].some((path) => existsSync(join(store.path, path)))) return 0;
   const refs = await store.git.lines(["for-each-ref", "--format=%(refname)", prefix]);
   return refs.reduce((highest, ref) => Math.max(highest, Number(ref.slice(prefix.length))), 0);
 }

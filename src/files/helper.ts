@@ -47,10 +47,10 @@ export class Helper {
     return current;
   }
 
-  /** Takes in finished work without waiting for the event loop, and says whether it can take more. */
-  hasRoom(): boolean {
+  /** Takes in finished work without waiting for the event loop, and says whether it can take more. Only a caller that will never wait for the result `mayQueue` work before the thread has started. */
+  hasRoom({ mayQueue = false } = {}): boolean {
     for (let next = this.poll(); next; next = this.poll()) this.receive(next.message);
-    return this.state === "ready" && this.waiting.length < QUEUE_LENGTH;
+    return (this.state === "ready" || (mayQueue && this.state === "starting")) && this.waiting.length < QUEUE_LENGTH;
   }
 
   /** Call it only while `hasRoom`. Undefined means that the thread ended first. */

@@ -7,6 +7,8 @@ export class Marks {
   readonly folders = new Map<BytePath, Marks>();
   /** List the folder again. */
   relist = false;
+  /** Names have entered or left the index here, so sort out again what is tracked. */
+  newIndex = false;
   /** List every folder from here down. */
   deep = false;
   /** Ask about the ignore rules again, from here down. */
@@ -51,6 +53,8 @@ export class Marks {
   }
 
   get isEmpty(): boolean {
-    return this.names.size === 0 && this.folders.size === 0 && !this.relist && !this.deep && !this.newRules;
+    return (
+      this.names.size === 0 && this.folders.size === 0 && !this.relist && !this.newIndex && !this.deep && !this.newRules
+    );
   }
 }

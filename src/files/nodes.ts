@@ -22,7 +22,7 @@ export interface FolderNode {
   readonly folders: Map<BytePath, FolderNode>;
   /** Whether git ignores each untracked name. A folder's name ends in a slash here. */
   verdicts: Map<BytePath, boolean> | undefined;
-  /** A digest of the names that the index had here when the folder was last listed. */
+  /** The names that the index has here, with slashes between them. */
   trackedNames: string;
   /** Kept apart from the files, since it may ignore itself. */
   ignoreFile: FileNode | undefined;

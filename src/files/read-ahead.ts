@@ -1,32 +1,50 @@
-import { type BytePath, nameOf, parentOf } from "../core/paths.js";
+import { join } from "node:path";
+import { type BytePath, nameOf, parentOf, toBytePath } from "../core/paths.js";
 import type { IndexFile } from "../git/index-file.js";
-import type { Oid } from "../git/objects.js";
+import { readIndex } from "../git/index-reader.js";
+import type { GitLocation } from "../git/location.js";
 import { type FileNode, type FileTable, NO_FILES, unpack } from "./file-table.js";
-import type { Helper } from "./helper.js";
+import { Helper } from "./helper.js";
+import type { ContentSink } from "./read.js";
 
-const FILES_PER_BATCH = 400;
+const PAYS_FROM_FILES = 2000;
+const FILES_PER_BATCH = 600;
 
 /**
  * Speeds up a first scan. While the walk reads from the start of the index's paths, the helper
- * hashes from their end, until the two meet. Its results are checked like any other cached ones.
+ * hashes from their end, until the two meet.
  */
 export class ReadAhead {
   private readonly tables = new Map<BytePath, FileTable[]>();
   /** The helper has been given all entries from here on. */
-  private given = Infinity;
+  private given: number;
 
-  constructor(
+  private constructor(
     private readonly helper: Helper,
     private readonly root: BytePath,
-    private readonly index: () => IndexFile,
-    private readonly isStored: (oid: Oid) => boolean,
-  ) {}
+    private readonly index: IndexFile,
+    private readonly sink: ContentSink,
+    private readonly maxFileSize: number,
+  ) {
+    this.given = index.size;
+    this.advance("");
+  }
+
+  /** Undefined where it would not pay. */
+  static async start(
+    { workTree, gitDir }: GitLocation,
+    sink: ContentSink,
+    maxFileSize: number,
+  ): Promise<ReadAhead | undefined> {
+    const index = readIndex(join(gitDir, "index"), sink.format);
+    const helper = index.size >= PAYS_FROM_FILES ? await Helper.get() : undefined;
+    return helper && new ReadAhead(helper, toBytePath(workTree), index, sink, maxFileSize);
+  }
 
   /** Keeps the helper busy with what lies beyond the folder that the walk has reached. */
   advance(reached: BytePath): void {
-    while (this.given > 0 && this.helper.hasRoom()) {
-      const index = this.index();
-      this.given = Math.min(this.given, index.size);
+    const { index } = this;
+    while (this.given > 0 && this.helper.hasRoom({ mayQueue: true })) {
       const first = Math.max(0, this.given - FILES_PER_BATCH);
       if (index.pathAt(first) <= reached) return;
       const folders = new Map<BytePath, BytePath[]>();
@@ -44,9 +62,14 @@ export class ReadAhead {
   }
 
   /** The folder's files that have been hashed, and whose content the store has already. */
-  take(folder: BytePath): [BytePath, FileNode][] {
-    const tables = this.tables.get(folder) ?? [];
+  take(folder: BytePath): Map<BytePath, FileNode> {
+    const files = new Map<BytePath, FileNode>();
+    for (const table of this.tables.get(folder) ?? []) {
+      unpack(table).forEach(
+        (file, name) => void (file.size <= this.maxFileSize && this.sink.has(file.content) && files.set(name, file)),
+      );
+    }
     this.tables.delete(folder);
-    return tables.flatMap((table) => [...unpack(table)]).filter(([, { content }]) => this.isStored(content));
+    return files;
   }
 }

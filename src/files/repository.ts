@@ -1,12 +1,17 @@
-import { statSync } from "node:fs";
 import { join } from "node:path";
 import { CoppiceError } from "../core/errors.js";
 import type { Pace } from "../core/pace.js";
 import { type BytePath, namesAlong } from "../core/paths.js";
 import { readHead } from "../git/head.js";
-import type { IndexChild, IndexFile } from "../git/index-file.js";
+import type { IndexFile } from "../git/index-file.js";
 import { emptyIndex, readIndex } from "../git/index-reader.js";
-import { buildIndexTrees, type IndexTrees, type TreeListener } from "../git/index-trees.js";
+import {
+  buildIndexTrees,
+  type IndexFolder,
+  type IndexTrees,
+  joinNames,
+  type TreeListener,
+} from "../git/index-trees.js";
 import { type GitLocation, gitAt } from "../git/location.js";
 import { ObjectReader } from "../git/object-reader.js";
 import { decodeCommit, decodeTree, Mode, type ObjectSink, type Oid } from "../git/objects.js";
@@ -76,12 +81,12 @@ export class Repository {
     return this.index;
   }
 
-  indexBytes(): number {
-    return statSync(this.indexPath, { throwIfNoEntry: false })?.size ?? 0;
-  }
-
-  trackedIn(folder: BytePath): IndexChild[] {
-    return this.currentIndex().children(folder === "" ? "" : `${folder}/`);
+  /** The names that the index has in a folder, with slashes between them. */
+  trackedIn(path: BytePath): BytePath {
+    if (this.trees === undefined) return joinNames(this.currentIndex().children(path === "" ? "" : `${path}/`));
+    let folder: IndexFolder | undefined = this.trees.top;
+    for (const name of namesAlong(path)) folder = folder?.folders.get(name)?.folder;
+    return folder?.names ?? "";
   }
 
   ignores(paths: readonly BytePath[]): Promise<boolean[]> {

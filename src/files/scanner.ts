@@ -6,7 +6,6 @@ import type { IndexFolder, TreeListener } from "../git/index-trees.js";
 import { type GitLocation, locateCheckout } from "../git/location.js";
 import { type Coverage, loadCoverage } from "./coverage.js";
 import { isDependable } from "./file-system.js";
-import { Helper } from "./helper.js";
 import { Marks } from "./marks.js";
 import { type FolderNode, foldersOf, NodeReader, newFolder } from "./nodes.js";
 import { type ContentSink, look } from "./read.js";
@@ -42,8 +41,6 @@ export interface ScanRequest {
 }
 
 const WATCH_FROM_FILES = 1000;
-/** About 3,000 files. */
-const READ_AHEAD_FROM_INDEX_BYTES = 300_000;
 /** What starting git or reading the index costs, in small files read. */
 const GIT_EFFORT = 200;
 /** Saving the cache costs about as much as reading this share of the files again. */
@@ -152,7 +149,8 @@ export class Scanner {
     const top = cache?.top ?? { ...newFolder(), repository: Repository.at(location, false) };
     const stats = lstatSync(onDisk(root, ""));
 
-    const readAhead = cache ? undefined : await this.startReadAhead(top.repository as Repository, sink);
+    // With a watcher, no file may be read before its folder is watched.
+    const readAhead = cache || watcher ? undefined : await ReadAhead.start(location, sink, coverage.maxFileSize);
 
     const marks = watcher?.take() ?? new Marks();
     marks.deep ||= coverage.key !== cache?.coverageKey || stats.ino !== top.stamp.ino;
@@ -188,19 +186,6 @@ export class Scanner {
     return top;
   }
 
-  private async startReadAhead(repository: Repository, sink: ContentSink): Promise<ReadAhead | undefined> {
-    const helper = repository.indexBytes() > READ_AHEAD_FROM_INDEX_BYTES ? await Helper.get() : undefined;
-    return (
-      helper &&
-      new ReadAhead(
-        helper,
-        this.root,
-        () => repository.currentIndex(),
-        (oid) => sink.has(oid),
-      )
-    );
-  }
-
   /** No watcher looks into a `.git`, so every scan asks each repository what is new. */
   private async markRepositoryChanges(
     path: BytePath,
@@ -225,7 +210,7 @@ export class Scanner {
 }
 
 function markTrackedChanges(path: BytePath, folder: FolderNode, indexed: IndexFolder | undefined, marks: Marks): void {
-  if (folder.trackedNames !== (indexed?.names ?? "")) marks.at(path).relist = true;
+  if (folder.trackedNames !== (indexed?.names ?? "")) marks.at(path).newIndex = true;
   for (const [name, child] of folder.folders) {
     if (child.repository || child.ignored || child.sealed) continue;
     markTrackedChanges(childOf(path, name), child, indexed?.folders.get(name)?.folder, marks);

@@ -1,7 +1,6 @@
 import { readdirSync, type Stats } from "node:fs";
 import { ifExists } from "../core/errors.js";
 import { type BytePath, childOf, isText, onDisk, relativeTo, toBytePath, toText } from "../core/paths.js";
-import { digestNames } from "../git/index-trees.js";
 import { type GitLocation, locateCheckout } from "../git/location.js";
 import { CACHE_TAG, type Coverage, isEnvFile } from "./coverage.js";
 import { type FileNode, newFile, pack, unpack } from "./file-table.js";
@@ -42,7 +41,6 @@ interface Visit {
   readonly path: BytePath;
   readonly marks: Marks;
   readonly files: Map<BytePath, FileNode>;
-  readonly relists: boolean;
   scope: Scope;
 }
 
@@ -78,10 +76,11 @@ export class Walk {
   private async visit(folder: FolderNode, path: BytePath, stats: Stats, marks: Marks, above: Scope): Promise<void> {
     const { sink, pace, readAhead } = this.context;
     const scope = { ...above, deep: above.deep || marks.deep, newRules: above.newRules || marks.newRules };
-    const relists = scope.deep || scope.newRules || marks.relist || DECISIVE.some((name) => marks.mentions(name));
-    const files = readAhead ? new Map(readAhead.take(path)) : unpack(folder.files);
-    const visit: Visit = { folder, path, marks, files, relists, scope };
-    const names = relists ? await this.relist(visit, stats) : folder.sealed ? [] : marks.mentioned();
+    const relists = marks.relist || DECISIVE.some((name) => marks.mentions(name));
+    const files = readAhead?.take(path) ?? unpack(folder.files);
+    const visit: Visit = { folder, path, marks, files, scope };
+    const names =
+      relists || doubtsAll(visit) ? await this.relist(visit, stats) : folder.sealed ? [] : marks.mentioned();
     if (folder.repository) visit.scope = { ...visit.scope, repository: folder.repository, repositoryPath: path };
 
     for (const found of await this.sortOut(visit, names)) {
@@ -97,10 +96,11 @@ export class Walk {
     folder.summary = storeFolder(folder, files, sink);
   }
 
-  /** The names that are in the folder now. All that was known of others is dropped. */
+  /** Drops what has left the folder, and gives the names that need a look. */
   private async relist(visit: Visit, stats: Stats): Promise<BytePath[]> {
     const { folder, path, files } = visit;
-    this.context.watcher?.watchFolder(path);
+    const { watcher, readAhead } = this.context;
+    watcher?.watchFolder(path);
     folder.stamp = stampOf(stats);
     folder.unwatched = stats.dev !== visit.scope.device;
     const listed = folder.ignored ? this.listIgnored(visit) : await this.listAndLearnRules(visit);
@@ -110,7 +110,10 @@ export class Walk {
     for (const known of [files, folder.folders, folder.verdicts ?? new Map()]) {
       for (const key of known.keys()) if (!present.has(key) && !present.has(key.replace(/\/$/, ""))) known.delete(key);
     }
-    return names;
+    const isSettled = (name: BytePath) => !visit.marks.mentions(name) && (files.has(name) || folder.folders.has(name));
+    // What was read ahead is tracked, and as fresh as this scan.
+    const wasReadAhead = (name: BytePath) => readAhead !== undefined && files.has(name) && !isEnvFile(name);
+    return names.filter((name) => !(doubtsAll(visit) ? wasReadAhead(name) : isSettled(name)));
   }
 
   /** Leaves out the names that cannot matter, so that build output costs no `lstat`. */
@@ -167,7 +170,8 @@ export class Walk {
 
   /** Finds which of `names` exist, and which of those git ignores. */
   private async sortOut(visit: Visit, names: readonly BytePath[]): Promise<Found[]> {
-    const { folder, path, files, relists } = visit;
+    const { folder, path, files } = visit;
+    const judgesAll = doubtsAll(visit);
     const found: Found[] = [];
     for (const name of names) {
       const stats = name === ".git" ? undefined : look(onDisk(this.context.root, childOf(path, name)));
@@ -179,7 +183,7 @@ export class Walk {
         continue;
       }
       const file = files.get(name);
-      const known = relists
+      const known = judgesAll
         ? undefined
         : isFolder
           ? folder.folders.get(name)
@@ -191,16 +195,16 @@ export class Walk {
       if (pause) await pause;
     }
     const open = found.filter(({ ignored }) => ignored === undefined);
-    if (open.length > 0 || (relists && !folder.ignored)) await this.judge(visit, open);
+    if (open.length > 0 || (judgesAll && !folder.ignored)) await this.judge(visit, open);
     return found;
   }
 
   /** A tracked name is never ignored. Git is asked about each other name once. */
-  private async judge({ folder, path, relists, scope }: Visit, open: readonly Found[]): Promise<void> {
+  private async judge(visit: Visit, open: readonly Found[]): Promise<void> {
+    const { folder, path, scope } = visit;
     const inRepository = relativeTo(scope.repositoryPath, path);
-    const tracked = scope.repository.trackedIn(inRepository);
-    if (relists) folder.trackedNames = digestNames(tracked);
-    const trackedNames = new Set(tracked.map(({ name }) => name));
+    if (doubtsAll(visit)) folder.trackedNames = scope.repository.trackedIn(inRepository);
+    const trackedNames = new Set(folder.trackedNames.split("/"));
     const untracked = open.filter(({ name }) => !trackedNames.has(name));
     const unasked = untracked.filter((entry) => !folder.verdicts?.has(verdictKey(entry)));
     if (unasked.length > 0) {
@@ -266,6 +270,11 @@ export class Walk {
   private mayBePrivate(path: BytePath, name: BytePath): boolean {
     return isEnvFile(name) || this.context.coverage.isListed(path);
   }
+}
+
+/** Whether even the names that no mark mentions must be looked at. */
+function doubtsAll({ scope, marks }: Visit): boolean {
+  return scope.deep || scope.newRules || marks.newIndex;
 }
 
 function verdictKey({ name, isFolder }: Found): BytePath {

@@ -1,4 +1,3 @@
-import { hash } from "node:crypto";
 import type { Pace } from "../core/pace.js";
 import type { BytePath } from "../core/paths.js";
 import { type IndexChild, type IndexFile, IndexFlag } from "./index-file.js";
@@ -11,7 +10,7 @@ import { encodeTree, hashObject, Mode, type Oid, type TreeEntry } from "./object
 export interface IndexFolder {
   /** The folder's tree in each layer that has one, by the layer's flags. */
   readonly layers: ReadonlyMap<number, Oid>;
-  /** Changes when a name enters or leaves this folder. */
+  /** The names in it, with slashes between them. */
   readonly names: string;
   /** Each `offset` counts bytes from this folder's first entry, so a reused folder stays right. */
   readonly folders: ReadonlyMap<BytePath, { readonly offset: number; readonly folder: IndexFolder }>;
@@ -87,7 +86,7 @@ export async function buildIndexTrees(
     }
     await pace.step("scanning", 0);
     const layers = new Map([...entriesByLayer].map(([flags, entries]) => [flags, addTree(entries)]));
-    return { layers, names: digestNames(children), folders, byteLength: end - start };
+    return { layers, names: joinNames(children), folders, byteLength: end - start };
   }
 
   function addTree(entries: TreeEntry[]): Oid {
@@ -98,8 +97,8 @@ export async function buildIndexTrees(
   }
 }
 
-export function digestNames(children: readonly IndexChild[]): string {
-  return children.length === 0 ? "" : hash("sha1", children.map(({ name }) => name).join("/"), "base64");
+export function joinNames(children: readonly IndexChild[]): BytePath {
+  return children.map(({ name }) => name).join("/");
 }
 
 const FLAG_NAMES = [

@@ -17,8 +17,7 @@ export class ObjectReader {
   }
 
   stream(name: string, output: Output): Promise<{ oid: Oid; type: ObjectType } | undefined> {
-    this.conversation ??= new Conversation(this.git, ["cat-file", "--batch"]);
-    const { conversation } = this;
+    const conversation = this.start();
     return conversation.ask(`${name}\n`, async () => {
       const [, oid, type, size] = /^(\w+) (\w+) (\d+)$/.exec(await conversation.readUntil("\n")) ?? [];
       if (oid === undefined) return undefined;
@@ -26,6 +25,11 @@ export class ObjectReader {
       await conversation.readUntil("\n");
       return { oid, type: type as ObjectType };
     });
+  }
+
+  start(): Conversation {
+    this.conversation ??= new Conversation(this.git, ["cat-file", "--batch"]);
+    return this.conversation;
   }
 
   async close(): Promise<void> {

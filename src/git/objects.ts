@@ -1,4 +1,4 @@
-import { createHash, type Hash } from "node:crypto";
+import { createHash, type Hash, hash } from "node:crypto";
 import { type BytePath, byBytes } from "../core/paths.js";
 
 /** An object id, in hex. */
@@ -32,6 +32,8 @@ export interface ObjectSink {
   add(type: ObjectType, content: Buffer): Oid;
 }
 
+const scratch = Buffer.allocUnsafeSlow(64 * 1024);
+
 export function oidBytes(format: ObjectFormat): number {
   return format === "sha1" ? 20 : 32;
 }
@@ -45,36 +47,47 @@ export function startHash(format: ObjectFormat, type: ObjectType, size: number):
 }
 
 export function hashObject(format: ObjectFormat, type: ObjectType, content: Buffer): Oid {
-  return startHash(format, type, content.length).update(content).digest("hex");
+  const header = objectHeader(type, content.length);
+  const size = header.length + content.length;
+  if (size > scratch.length) return startHash(format, type, content.length).update(content).digest("hex");
+  // For a small object, a copy costs less than making a Hash.
+  scratch.set(content, scratch.write(header, "latin1"));
+  return hash(format, scratch.subarray(0, size));
 }
 
-/** Sorts `entries` in place, as git does: a folder sorts as if its name ended in a slash. */
-export function encodeTree(entries: TreeEntry[]): Buffer {
-  const sortName = ({ name, mode }: TreeEntry) => (mode === Mode.tree ? `${name}/` : name);
-  entries.sort((a, b) => byBytes(sortName(a), sortName(b)));
-  let room = 0;
-  for (const { name, oid } of entries) room += name.length + oid.length / 2 + 8;
-  const tree = Buffer.allocUnsafe(room);
+/** Git sorts a folder as if its name ended in a slash. */
+export function encodeTree(entries: readonly TreeEntry[]): Buffer {
+  const sorted = entries.map((entry) => ({ entry, key: entry.mode === Mode.tree ? `${entry.name}/` : entry.name }));
+  sorted.sort((a, b) => byBytes(a.key, b.key));
+  const tree = Buffer.allocUnsafe(entries.reduce((room, { name, oid }) => room + name.length + oid.length / 2 + 8, 0));
+  // Plain loops, since for such short strings a call into Buffer costs more than the copy.
   let at = 0;
-  for (const { name, mode, oid } of entries) {
-    at += tree.write(`${mode.toString(8)} ${name}\0`, at, "latin1");
-    at += tree.write(oid, at, "hex");
+  for (const { entry } of sorted) {
+    const { name, mode, oid } = entry;
+    for (let shift = mode === Mode.tree ? 12 : 15; shift >= 0; shift -= 3) tree[at++] = 0x30 + ((mode >> shift) & 7);
+    tree[at++] = 0x20;
+    for (let i = 0; i < name.length; i++) tree[at++] = name.charCodeAt(i);
+    tree[at++] = 0;
+    for (let i = 0; i < oid.length; i += 2)
+      tree[at++] = (hexDigit(oid.charCodeAt(i)) << 4) | hexDigit(oid.charCodeAt(i + 1));
   }
   return tree.subarray(0, at);
 }
 
+function hexDigit(code: number): number {
+  return code < 0x61 ? code - 0x30 : code - 0x57;
+}
+
 export function decodeTree(format: ObjectFormat, tree: Buffer): TreeEntry[] {
+  // Slices of two strings cost far less than a call into Buffer for each field.
+  const [text, hex] = [tree.toString("latin1"), tree.toString("hex")];
   const entries = [];
-  for (let at = 0; at < tree.length; ) {
-    const space = tree.indexOf(" ", at);
-    const nameEnd = tree.indexOf(0, space);
-    const mode = Number.parseInt(tree.toString("latin1", at, space), 8);
-    at = nameEnd + 1 + oidBytes(format);
-    entries.push({
-      mode,
-      name: tree.toString("latin1", space + 1, nameEnd),
-      oid: tree.toString("hex", nameEnd + 1, at),
-    });
+  for (let at = 0; at < text.length; ) {
+    const space = text.indexOf(" ", at);
+    const oidAt = text.indexOf("\0", space) + 1;
+    const mode = Number.parseInt(text.slice(at, space), 8);
+    at = oidAt + oidBytes(format);
+    entries.push({ mode, name: text.slice(space + 1, oidAt - 1), oid: hex.slice(2 * oidAt, 2 * at) });
   }
   return entries;
 }

@@ -121,6 +121,11 @@ export class ObjectPool implements ContentSink, ObjectSource {
     this.unpacked.keepOnly(unlogged);
   }
 
+  /** Lets git start while other work goes on. */
+  expectReads(): void {
+    this.reader.start();
+  }
+
   inMemory(oid: Oid): GitObject | undefined {
     return this.unpacked.all.get(oid);
   }

@@ -5,6 +5,7 @@ import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { CoppiceError, ifExists } from "../core/errors.js";
 import { toText } from "../core/paths.js";
 import { type GitLocation, gitAt, locateCheckout, locateGitDir, readLine } from "../git/location.js";
+import type { ObjectFormat } from "../git/objects.js";
 import { Git } from "../git/run.js";
 
 /** Where a project's parts are. */
@@ -15,6 +16,7 @@ export interface Layout {
   readonly hasRoot: boolean;
   /** The checkout through which the project was opened. Undefined for a plain folder. */
   readonly opened: GitLocation | undefined;
+  readonly objectFormat: ObjectFormat;
   readonly storePath: string;
   readonly workspacesFolder: string;
 }
@@ -40,22 +42,28 @@ export function requireFolder(folder: string): string {
 export async function readLayout(path: string): Promise<Layout> {
   const opened = locateRepository(path);
   if (opened === undefined)
-    return { path, hasRoot: true, opened, storePath: plainStorePath(path), workspacesFolder: `${path}.workspaces` };
+    return {
+      path,
+      hasRoot: true,
+      opened,
+      objectFormat: "sha1",
+      storePath: plainStorePath(path),
+      workspacesFolder: `${path}.workspaces`,
+    };
   await requireTrusted(opened);
 
   const { commonDir } = opened;
   const root = await findMainCheckout(opened);
   const top = root ?? (basename(commonDir).startsWith(".") ? dirname(commonDir) : commonDir);
+  const objectFormat = /^\s*objectformat\s*=\s*sha256\s*$/im.test(readConfigText(opened)) ? "sha256" : "sha1";
   const ownStore = join(commonDir, "coppice");
   // A plain project in which `git init` has since been run keeps its checkpoints.
-  const keepsPlainStore =
-    !existsSync(ownStore) &&
-    existsSync(plainStorePath(top)) &&
-    !/objectformat\s*=\s*sha256/i.test(readConfigText(opened));
+  const keepsPlainStore = !existsSync(ownStore) && existsSync(plainStorePath(top)) && objectFormat === "sha1";
   return {
     path: top,
     hasRoot: root !== undefined,
     opened,
+    objectFormat,
     storePath: keepsPlainStore ? plainStorePath(top) : ownStore,
     workspacesFolder: `${root ?? top.replace(/\.git$/, "")}.workspaces`,
   };

@@ -48,6 +48,7 @@ export function withPresent<T>(
   dryRun: boolean | undefined,
   work: (present: Capture) => Promise<T>,
 ): Promise<T> {
+  held.objects.expectReads();
   const run = async () => work(await capture(held, { full: true }));
   return dryRun ? run() : withIndexLock(held, run);
 }
