@@ -9,7 +9,6 @@ import { git, run } from "./shell.js";
 
 const CLI = fileURLToPath(new URL("../dist/coppice.cjs", import.meta.url));
 const MEMORY = fileURLToPath(new URL("memory.js", import.meta.url));
-const GROWTH_TURNS = 50;
 
 async function withWorkspace(path, options, work) {
   const project = await openProject(path, options);
@@ -100,14 +99,13 @@ export async function commandLine({ path, rounds, edit }) {
 }
 
 /** Kilobytes for each turn, in whole disk blocks, with every turn published by itself. */
-export async function storeGrowth({ path, edit }) {
+export async function storeGrowth({ path, rounds, edit }) {
   removeStore(path);
   const size = async () => Number.parseInt(await run(path, "du", ["-sk", ".git/coppice"]), 10);
   await withWorkspace(path, {}, (workspace) => workspace.checkpoint());
   const before = await size();
-  for (let turn = 0; turn < GROWTH_TURNS; turn++)
-    await withWorkspace(path, {}, (workspace) => workspace.turn({}, edit));
-  return ((await size()) - before) / GROWTH_TURNS;
+  for (let turn = 0; turn < rounds; turn++) await withWorkspace(path, {}, (workspace) => workspace.turn({}, edit));
+  return ((await size()) - before) / rounds;
 }
 
 /** Peak megabytes for a first checkpoint, five turns, a diff and a restore. */
