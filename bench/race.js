@@ -20,3 +20,11 @@ export async function race(contestants, { rounds, warmUp = 2, before = () => {},
   }
   return Object.fromEntries(names.map((name) => [name, median(times[name])]));
 }
+
+export function ms(time) {
+  return `${time < 10 ? time.toFixed(1) : Math.round(time)} ms`;
+}
+
+export function ratio({ coppice, baseline }) {
+  return `**${(baseline / coppice).toFixed(1)}x** (${ms(coppice)} / ${ms(baseline)})`;
+}

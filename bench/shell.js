@@ -1,5 +1,8 @@
 import { spawn } from "node:child_process";
 import { devNull } from "node:os";
+import { fileURLToPath } from "node:url";
+
+export const CLI = fileURLToPath(new URL("../dist/coppice.cjs", import.meta.url));
 
 /** The same git for every run, whatever this machine's settings are. */
 export function sealEnvironment() {

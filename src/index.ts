@@ -11,6 +11,7 @@ export { CoppiceError, type ErrorCode, explain } from "./core/errors.js";
 export type { Output } from "./core/output.js";
 export type { OperationOptions, Progress } from "./core/pace.js";
 export type { NamedPath } from "./core/paths.js";
+export { exitCodeOf } from "./core/process-tree.js";
 export type { PathInput } from "./core/selection.js";
 export {
   type Allocation,

@@ -34,6 +34,7 @@ import type { OperationOptions } from "./core/pace.js";
 import { toBytePath } from "./core/paths.js";
 import { type PathInput, pathInside, Selection } from "./core/selection.js";
 import type { Allocation } from "./project.js";
+import type { ProjectContext } from "./workspaces/context.js";
 
 /** A checkpoint's number, or `"auth@7"` for one in another workspace. */
 export type CheckpointId = number | string;
@@ -83,14 +84,15 @@ export class Workspace {
   readonly name: string;
   readonly path: string;
   readonly #session: Session;
-  readonly #sessionOf: (workspace: string) => Session;
+  readonly #context: ProjectContext;
 
   /** @internal */
-  constructor(session: Session, sessionOf: (workspace: string) => Session) {
+  constructor(context: ProjectContext, name: string) {
+    const session = context.session(name);
     this.name = session.name;
     this.path = session.path;
     this.#session = session;
-    this.#sessionOf = sessionOf;
+    this.#context = context;
   }
 
   /** Saves the whole state. It is on disk when this resolves. */
@@ -201,7 +203,7 @@ export class Workspace {
       });
     }
     const name = { workspace, id: Number(digits) };
-    const owner = workspace === this.name ? this.#session : this.#sessionOf(workspace);
+    const owner = workspace === this.name ? this.#session : this.#context.session(workspace);
     if (!owner.hasRecords) throw noSuchCheckpoint(name);
     if (owner !== this.#session) await owner.publish(options);
     return name;

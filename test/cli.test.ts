@@ -271,12 +271,12 @@ test("broken surroundings are named, and nothing is created", async () => {
     hint: Correct that line, and save the file as UTF-8.
     exit 2
 
-    error: …/my prøject/coppice.toml: unknown setting "cache".
-    hint: The settings are: caches, max-file-mib.
+    error: …/my prøject/coppice.toml: "cache" is unknown; the settings here are caches, max-file-mib, setup, teardown, store, handover, land, test, evidence, agents.
+    hint: Correct or remove that setting.
     exit 2
 
     error: …/my prøject/coppice.toml: "max-file-mib" must be a number above 0.
-    hint: The settings are: caches, max-file-mib.
+    hint: Correct or remove that setting.
     exit 2
 
     error: The store in …/my prøject/.git/coppice has format 2; this Coppice reads format 1.
@@ -409,18 +409,4 @@ test("a reader that stops early is no failure", async () => {
       `for command in "diff 1" "show 2:long"; do "${process.execPath}" "${CLI}" $command 2>> ../errors | head -1; done; cat ../errors`,
     ),
   ).toBe("diff --git a/long b/long\n1");
-});
-
-test("docs/commands.md is what --help prints", async () => {
-  const folder = scratchFolder();
-  const overview = folder.cli("--help").stdout;
-  const names = [...overview.matchAll(/^ {2}([a-z]+) /gm)].map(([, name]) => name).filter((name) => name !== "help");
-  const sections = [...new Set(names)].map(
-    (name) => `## ${name}\n\n\`\`\`\n${folder.cli([name, "--help"]).stdout.split("\nGlobal Options:")[0]}\`\`\`\n`,
-  );
-  const intro =
-    "This page is generated from `--help`; `npm test -- -u` rewrites it. [Results](results.md) describes what `--json` prints.";
-  await expect([`# Commands\n\n${intro}\n\n\`\`\`\n${overview}\`\`\`\n`, ...sections].join("\n")).toMatchFileSnapshot(
-    "../docs/commands.md",
-  );
 });

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Config } from "../core/config.js";
@@ -24,10 +25,16 @@ export interface SessionHost {
   readonly config: Config;
   readonly watch: WatchMode;
   readonly lockTimeoutMs: number | undefined;
-  /** Undefined for a plain folder. */
-  readonly commonDir: string | undefined;
   findStore(): Store | undefined;
-  createStore(options: WaitOptions): Promise<Store>;
+  requireStore(options: WaitOptions): Promise<Store>;
+}
+
+export interface Place {
+  /** Names the records in the store. */
+  readonly name: string;
+  readonly path: string;
+  /** The git folder that the workspace must belong to. Undefined for a plain folder. */
+  readonly commonDir: string | undefined;
 }
 
 /** What is kept in memory between operations. It belongs to one store and one git folder. */
@@ -42,6 +49,8 @@ const TIDY_AFTER_IDLE_MS = 1000;
 
 /** One workspace in one process: it takes the lock, settles what a crash left, and tidies up when idle. */
 export class Session {
+  readonly name: string;
+  readonly path: string;
   private memory: Memory | undefined;
   private queue: Promise<unknown> = Promise.resolve();
   private verifying: Promise<unknown> = Promise.resolve();
@@ -51,9 +60,11 @@ export class Session {
 
   constructor(
     private readonly host: SessionHost,
-    readonly name: string,
-    readonly path: string,
-  ) {}
+    private readonly place: Place,
+  ) {
+    this.name = place.name;
+    this.path = place.path;
+  }
 
   /** False until the first checkpoint. Questions about such a workspace need create nothing. */
   get hasRecords(): boolean {
@@ -78,7 +89,7 @@ export class Session {
   /** For a new folder under this name. Of an earlier one, only the checkpoints remain. */
   startAfresh(anchor: Oid, options: WaitOptions): Promise<void> {
     return this.enqueue(options, ({ ledger }) =>
-      ledger.commit({ lastId: ledger.state.lastId, anchor, turns: [], notices: [] }),
+      ledger.commit({ lastId: ledger.state.lastId, anchor, allocation: randomUUID(), turns: [], notices: [] }),
     );
   }
 
@@ -129,7 +140,7 @@ export class Session {
   private async hold<T>(options: WaitOptions, work: (held: LockedWorkspace) => Promise<T>): Promise<T> {
     const { host, name } = this;
     const location = this.locate();
-    const store = host.findStore() ?? (await host.createStore(options));
+    const store = await host.requireStore(options);
     const folder = recordsFolder(store, name);
     mkdirSync(join(folder, "tmp"), { recursive: true });
     return withLock(join(folder, "lock"), `Workspace "${name}"`, options, async ({ fd: lock }) => {
@@ -157,7 +168,7 @@ export class Session {
   }
 
   locate(): GitLocation | undefined {
-    const { commonDir } = this.host;
+    const { commonDir } = this.place;
     const location = commonDir === undefined ? undefined : locateCheckout(this.path);
     if (location?.commonDir === commonDir && existsSync(this.path)) return location;
     throw new CoppiceError("not-found", `Workspace "${this.name}" is no longer at ${this.path}.`, {

@@ -11,6 +11,8 @@ export interface WorkspaceState {
   /** What that checkpoint holds, unless it holds more than a capture would. */
   readonly lastSnapshot?: Snapshot;
   readonly anchor?: Oid;
+  /** A random id for this line of work. `new` draws it, and `receive` inherits it. */
+  readonly allocation?: string;
   readonly turns: readonly OpenTurn[];
   readonly notices: readonly Notice[];
   readonly undo?: UndoRecord;

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
-import { constants } from "node:os";
 import { isatty } from "node:tty";
+import { exitCodeOf } from "../index.js";
 
 export interface ChildOptions {
   readonly cwd: string;
@@ -19,7 +19,6 @@ const FROM_KEYBOARD: NodeJS.Signals[] = ["SIGINT", "SIGQUIT"];
 const SIGNALS: NodeJS.Signals[] = [...FROM_KEYBOARD, "SIGTERM", "SIGHUP", "SIGUSR2"];
 const NOT_EXECUTABLE = 126;
 const NOT_FOUND = 127;
-const KILLED_BY = 128;
 
 /**
  * Runs a command on this process's own terminal, and gives its exit code as a shell would. From
@@ -42,9 +41,7 @@ export function runChild(
     stdio: ["inherit", keepsStdoutFree ? 2 : "inherit", "inherit"],
   });
   return new Promise((resolve) => {
-    child.once("exit", (code, signal) =>
-      resolve({ exitCode: code ?? KILLED_BY + constants.signals[signal as NodeJS.Signals] }),
-    );
+    child.once("exit", (code, signal) => resolve({ exitCode: exitCodeOf(code, signal) }));
     child.on("error", ({ code }: NodeJS.ErrnoException) => {
       if (child.pid !== undefined) return;
       const isMissing = code === "ENOENT";

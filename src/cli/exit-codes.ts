@@ -19,7 +19,9 @@ export const EXIT_FOR_ERROR: Record<ErrorCode, number> = {
   "not-found": Exit.notFound,
   refused: Exit.refused,
   "store-too-new": Exit.refused,
+  conflict: Exit.conflict,
   busy: Exit.busy,
+  unreachable: Exit.incomplete,
   "too-large": Exit.incomplete,
   aborted: Exit.incomplete,
   "disk-full": Exit.fault,
@@ -32,7 +34,7 @@ export const EXIT_FOR_ERROR: Record<ErrorCode, number> = {
 export const EXIT_HELP = `
 Exit codes:
   0  done                          4  refused, to protect work
-  1  a fault, such as a full disk  5  conflict
+  1  tests failed, or a fault      5  conflict
   2  usage or configuration        6  busy
-  3  not found, or not a project   7  incomplete
+  3  not found, or not a project   7  incomplete, unreachable or unknown
   run exits with its command's code.`;

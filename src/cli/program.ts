@@ -1,19 +1,13 @@
-import { Command, CommanderError, InvalidArgumentError } from "commander";
+import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { CoppiceError, explain } from "../index.js";
+import { DECLARATIONS } from "./declarations/all.js";
+import type { Act } from "./declarations/shared.js";
 import { EXIT_FOR_ERROR, EXIT_HELP, Exit } from "./exit-codes.js";
 import { Invocation, type Reply } from "./invocation.js";
 import { plain } from "./terminal.js";
 
-const DRY_RUN = ["--dry-run", "say what would happen, and change nothing"] as const;
-const HEAD = ["--head", "allow moving HEAD in root, or back past pushed commits"] as const;
-const TAKES_WORDS_AFTER_DASHES = ["run", "diff", "restore", "revert"];
-
-/** Declares the commands. Each loads its own code only when it runs. */
 export function buildProgram(cli: Invocation, reply: (reply: Promise<Reply>) => Promise<void>): Command {
-  const history = () => import("./commands/history.js");
-  const restoring = () => import("./commands/restore.js");
-  const workspaces = () => import("./commands/workspaces.js");
   const program = new Command("coppice")
     .description("Git workspaces and exact, fast checkpoints for coding agents.")
     .version(manifest.version)
@@ -25,76 +19,11 @@ export function buildProgram(cli: Invocation, reply: (reply: Promise<Reply>) => 
     .addHelpText("after", EXIT_HELP)
     .exitOverride();
 
-  program
-    .command("run")
-    .usage("[options] -- COMMAND…")
-    .description("run a command as one turn, creating the workspace if it is new")
-    .argument("[command...]")
-    .option("-m, --message <text>", "label the turn; the default is the command")
-    .option(...DRY_RUN)
-    .action((words, flags) => reply(import("./commands/run.js").then(({ run }) => run(cli, words, flags))));
-  program
-    .command("checkpoint")
-    .description("save the workspace's whole state")
-    .option("-m, --message <text>", "label the checkpoint")
-    .action((flags) => reply(history().then(({ checkpoint }) => checkpoint(cli, flags))));
-  program
-    .command("log")
-    .description("list checkpoints and turns, newest first")
-    .option("-n, --limit <count>", "list only this many", parseCount)
-    .action((flags) => reply(history().then(({ log }) => log(cli, flags))));
-  program
-    .command("status")
-    .description("show the present state, and what changed since the last checkpoint")
-    .action(() => reply(history().then(({ status }) => status(cli))));
-  program
-    .command("show")
-    .description("print one file as a checkpoint has it")
-    .argument("<id:path>")
-    .action((target) => reply(history().then(({ show }) => show(cli, target))));
-  program
-    .command("diff")
-    .usage("[options] [from [to]] [-- PATH…]")
-    .description("print a patch that `git apply` takes")
-    .argument("[from]", "a checkpoint; the default is the newest")
-    .argument("[to]", "a checkpoint; the default is the present")
-    .option("--turn <id>", "show one turn's own edits")
-    .option("--stat", "list the files in place of the patch")
-    .action((from, to, flags) => reply(history().then(({ diff }) => diff(cli, from, to, flags))));
-  program
-    .command("restore")
-    .usage("[options] <id> [-- PATH…]")
-    .description("put a checkpoint back exactly, saving the present first")
-    .argument("<id>")
-    .option("--files", "restore the working files only; leave HEAD and the index")
-    .option(...HEAD)
-    .option(...DRY_RUN)
-    .action((id, flags) => reply(restoring().then(({ restore }) => restore(cli, id, flags))));
-  program
-    .command("revert")
-    .usage("[options] <turn> [-- PATH…]")
-    .description("take one turn back, and keep later edits")
-    .argument("<turn>")
-    .option(...DRY_RUN)
-    .action((id, flags) => reply(restoring().then(({ revert }) => revert(cli, id, flags))));
-  program
-    .command("undo")
-    .description("reverse the last restore, revert or undo")
-    .option(...HEAD)
-    .option(...DRY_RUN)
-    .action((flags) => reply(restoring().then(({ undo }) => undo(cli, flags))));
-  program
-    .command("new")
-    .description("make a workspace: a worktree beside the project, on branch NAME")
-    .argument("<name>")
-    .option("--base <ref>", "start from this commit; the default is HEAD")
-    .option(...DRY_RUN)
-    .action((name, flags) => reply(workspaces().then(({ create }) => create(cli, name, flags))));
-  program
-    .command("init")
-    .description("make a plain folder a project, so that it gets checkpoints")
-    .option(...DRY_RUN)
-    .action((flags) => reply(workspaces().then(({ init }) => init(cli, flags))));
+  const act: Act =
+    (load, handler) =>
+    async (...args) =>
+      reply((await load())[handler](cli, ...(args as never[])));
+  for (const declare of DECLARATIONS) declare(program, act);
   return program;
 }
 
@@ -111,7 +40,7 @@ export async function runCli(argv: readonly string[]): Promise<number> {
   });
   program.hook("preAction", (_, command) => {
     cli.flags = program.opts();
-    checkWordsAfterDashes(cli, command.name());
+    checkWordsAfterDashes(cli, command);
   });
   try {
     await program.parseAsync(words.length === 0 ? ["--help"] : words, { from: "user" });
@@ -125,11 +54,12 @@ export async function runCli(argv: readonly string[]): Promise<number> {
   return exitCode;
 }
 
-/** An empty list of paths, as from an unset variable, must not come to mean everything. */
-function checkWordsAfterDashes({ afterDashes }: Invocation, command: string): void {
-  if (afterDashes === undefined || command === "run") return;
-  if (!TAKES_WORDS_AFTER_DASHES.includes(command)) throw usageError(`\`${command}\` takes nothing after "--".`);
-  if (afterDashes.length === 0) throw usageError('No path follows "--".');
+/** A command's usage says what may follow `--`. An empty list of paths, as from an unset variable, must not come to mean everything. */
+function checkWordsAfterDashes({ afterDashes }: Invocation, command: Command): void {
+  if (afterDashes === undefined) return;
+  const [, expected] = /-- ([A-Z]+)…/.exec(command.usage()) ?? [];
+  if (expected === undefined) throw usageError(`\`${command.name()}\` takes nothing after "--".`);
+  if (afterDashes.length === 0) throw usageError(`No ${expected.toLowerCase()} follows "--".`);
 }
 
 function failure({ terminal }: Invocation, cause: unknown): Reply {
@@ -150,9 +80,4 @@ function wordUsageProblem({ code, message }: CommanderError): string {
 
 function usageError(message: string): CoppiceError {
   return new CoppiceError("usage", message, { hint: "See `coppice --help`, or `coppice COMMAND --help`." });
-}
-
-function parseCount(text: string): number {
-  if (/^[1-9]\d*$/.test(text)) return Number(text);
-  throw new InvalidArgumentError("It must be a whole number above 0.");
 }

@@ -1,35 +1,71 @@
 import { parse, TomlError } from "smol-toml";
-import { array, number, optional, positive, strictObject, string } from "zod/mini";
+import {
+  array,
+  boolean,
+  int,
+  minLength,
+  number,
+  partial,
+  positive,
+  strictObject,
+  string,
+  type ZodMiniType,
+} from "zod/mini";
 import type { Config } from "./config.js";
 import { CoppiceError } from "./errors.js";
 
-const patterns = "must be a list of strings";
-const mebibytes = "must be a number above 0";
+const text = string("must be a string").check(minLength(1, "must not be empty"));
+const texts = array(string("must be a list of strings"), "must be a list of strings");
+const amount = number("must be a number above 0").check(positive("must be a number above 0"));
+const whole = int("must be a whole number above 0").check(positive("must be a whole number above 0"));
+const flag = boolean("must be true or false");
 
-const schema = strictObject({
-  caches: optional(array(string(patterns), patterns)),
-  "max-file-mib": optional(number(mebibytes).check(positive(mebibytes))),
-});
-
-export function parseConfig(file: string, text: string, defaults: Config): Config {
-  const result = schema.safeParse(parseToml(file, text));
-  if (!result.success) {
-    const problems = result.error.issues.map((issue) =>
-      issue.code === "unrecognized_keys"
-        ? `unknown setting "${issue.keys.join('", "')}"`
-        : `"${String(issue.path[0])}" ${issue.message}`,
-    );
-    throw new CoppiceError("bad-config", `${file}: ${[...new Set(problems)].join("; ")}.`, {
-      hint: `The settings are: ${Object.keys(schema.shape).join(", ")}.`,
-    });
-  }
-  const { caches = defaults.caches, "max-file-mib": limit } = result.data;
-  return { caches, maxFileSize: limit === undefined ? defaults.maxFileSize : limit * 2 ** 20 };
+function table(settings: Record<string, ZodMiniType>) {
+  const unknown = `unknown; the settings here are ${Object.keys(settings).join(", ")}`;
+  return partial(
+    strictObject(settings, { error: ({ code }) => (code === "invalid_type" ? "must be a table" : unknown) }),
+  );
 }
 
-function parseToml(file: string, text: string): unknown {
+const schema = table({
+  caches: texts,
+  "max-file-mib": amount,
+  setup: text,
+  teardown: text,
+  store: table({ "budget-mib": amount, "keep-days": amount }),
+  handover: table({ remote: text, "send-after-turn": flag }),
+  land: table({ check: text, require: texts, "timeout-minutes": amount }),
+  test: table({ runner: text, command: text, files: texts, workers: whole, timings: text, "timeout-minutes": amount }),
+  evidence: table({ include: texts, exclude: texts, "max-mib": amount, "keep-days": amount }),
+  agents: table({ "checkpoint-tools": flag }),
+});
+
+export function parseConfig(file: string, source: string, defaults: Config): Config {
+  const result = schema.safeParse(parseToml(file, source));
+  if (result.success) return overlay(defaults, result.data);
+  const problems = result.error.issues.map((issue) => {
+    const names = issue.path.filter((name) => typeof name === "string");
+    return issue.code === "unrecognized_keys"
+      ? `"${[...names, issue.keys[0]].join(".")}" is ${issue.message}`
+      : `"${names.join(".")}" ${issue.message}`;
+  });
+  throw new CoppiceError("bad-config", `${file}: ${[...new Set(problems)].join("; ")}.`, {
+    hint: "Correct or remove that setting.",
+  });
+}
+
+function overlay<T extends object>(defaults: T, given: object): T {
+  const settings = Object.entries(given).map(([dashed, value]) => {
+    const name = dashed.replace(/-(.)/g, (_, letter) => letter.toUpperCase());
+    const isTable = typeof value === "object" && !Array.isArray(value);
+    return [name, isTable ? overlay(defaults[name as keyof T] as object, value) : value];
+  });
+  return { ...defaults, ...Object.fromEntries(settings) };
+}
+
+function parseToml(file: string, source: string): unknown {
   try {
-    return parse(text);
+    return parse(source);
   } catch (cause) {
     if (!(cause instanceof TomlError)) throw cause;
     const [problem] = cause.message.split("\n");

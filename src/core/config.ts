@@ -2,14 +2,49 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { ifExists } from "./errors.js";
 
+/** The settings of `coppice.toml`, where their names are written with dashes. */
 export interface Config {
   /** Ignored folders that can be rebuilt, beyond the well-known ones, as gitignore patterns. */
   readonly caches: readonly string[];
-  /** Files larger than this many bytes are skipped. */
-  readonly maxFileSize: number;
+  /** Larger files are skipped. */
+  readonly maxFileMib: number;
+  /** A shell command that makes a new workspace ready. */
+  readonly setup?: string;
+  /** A shell command that runs before a workspace is removed. */
+  readonly teardown?: string;
+  readonly store: { readonly budgetMib: number; readonly keepDays: number };
+  readonly handover: { readonly remote: string; readonly sendAfterTurn: boolean };
+  readonly land: { readonly check?: string; readonly require: readonly string[]; readonly timeoutMinutes: number };
+  readonly test: {
+    readonly runner?: string;
+    readonly command?: string;
+    readonly files: readonly string[];
+    readonly workers?: number;
+    readonly timings?: string;
+    readonly timeoutMinutes?: number;
+  };
+  readonly evidence: {
+    readonly include: readonly string[];
+    readonly exclude: readonly string[];
+    readonly maxMib: number;
+    readonly keepDays: number;
+  };
+  readonly agents: { readonly checkpointTools: boolean };
 }
 
-const DEFAULTS: Config = { caches: [], maxFileSize: 512 * 2 ** 20 };
+export const MIB = 2 ** 20;
+export const DAY_MS = 86_400_000;
+
+const DEFAULTS: Config = {
+  caches: [],
+  maxFileMib: 512,
+  store: { budgetMib: 5120, keepDays: 30 },
+  handover: { remote: "origin", sendAfterTurn: false },
+  land: { require: [], timeoutMinutes: 60 },
+  test: { files: [] },
+  evidence: { include: [], exclude: [], maxMib: 2048, keepDays: 7 },
+  agents: { checkpointTools: false },
+};
 
 export async function loadConfig(folder: string): Promise<Config> {
   const file = join(folder, "coppice.toml");

@@ -6,7 +6,9 @@ export type ErrorCode =
   | "not-found"
   | "refused"
   | "store-too-new"
+  | "conflict"
   | "busy"
+  | "unreachable"
   | "too-large"
   | "aborted"
   | "disk-full"
@@ -48,6 +50,11 @@ export function explain(cause: unknown): CoppiceError {
     hint: "This is a fault in Coppice. Set COPPICE_DEBUG=1 for a stack trace.",
     cause,
   });
+}
+
+/** For the library's edge, which nothing but a CoppiceError may cross. */
+export function explained<T>(work: () => Promise<T>): Promise<T> {
+  return work().catch((error) => Promise.reject(explain(error)));
 }
 
 export function isSystemError(error: unknown): error is NodeJS.ErrnoException & { code: string } {

@@ -1,5 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
-import type { Config } from "../core/config.js";
+import { type Config, MIB } from "../core/config.js";
 import { type BytePath, nameOf, onDisk, toBytePath } from "../core/paths.js";
 import { withoutBom } from "./ignore-rules.js";
 
@@ -41,12 +41,12 @@ export function isEnvFile(name: BytePath): boolean {
 export async function loadCoverage(root: BytePath, config: Config, previous?: Coverage): Promise<Coverage> {
   const file = onDisk(root, ".worktreeinclude");
   const listed = existsSync(file) ? withoutBom(readFileSync(file, "latin1")) : "";
-  const key = JSON.stringify([config, listed]);
+  const key = JSON.stringify([config.caches, config.maxFileMib, listed]);
   if (previous?.key === key) return previous;
   const isConfiguredCache = await matcher(toBytePath(config.caches.join("\n")));
   return {
     key,
-    maxFileSize: config.maxFileSize,
+    maxFileSize: config.maxFileMib * MIB,
     isCache: (folder) => CACHE_NAMES.has(nameOf(folder)) || isConfiguredCache(`${folder}/`),
     isListed: await matcher(listed),
   };

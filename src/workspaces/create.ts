@@ -76,7 +76,7 @@ export async function createWorkspace(
   // Bad input must be refused before the store is made. With a store, another `new` may be halfway.
   if (host.findStore() === undefined)
     await planWorkspace(layout, name, settings.base).catch((error) => host.findStore() ?? Promise.reject(error));
-  const store = host.findStore() ?? (await host.createStore(settings));
+  const store = await host.requireStore(settings);
   const locks = join(store.path, "creating");
   mkdirSync(locks, { recursive: true });
   return withLock(join(locks, workspaceKey(name)), `Workspace "${name}"`, settings, async (lock) => {
@@ -109,7 +109,7 @@ async function build(
     await store.exclusively(options, () => git.run(["worktree", "add", "--detach", "--no-checkout", staging, commit]));
     const checkout = inStaging.online().with({ signal: options.signal, config: { "checkout.workers": "0" } });
     await checkout.run(["reset", "--hard", "--quiet", "--no-recurse-submodules"]);
-    const session = new Session(host, name, staging);
+    const session = new Session(host, { name, path: staging, commonDir: layout.opened?.commonDir });
     await session.startAfresh(plan.anchor, options).finally(() => session.close());
     if (!plan.hasBranch) await git.run(["update-ref", "-m", "coppice: new", branch, commit, ""]);
     await inStaging.run(["symbolic-ref", "HEAD", branch]);

@@ -1,22 +1,21 @@
 import { readdirSync, realpathSync } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import { ROOT_WORKSPACE } from "../checkpoints/locked-workspace.js";
+import type { Place } from "../checkpoints/session.js";
 import { ifExists } from "../core/errors.js";
 import { readLine } from "../git/location.js";
 import type { Layout } from "./layout.js";
 import { isWorkspaceName } from "./names.js";
 
-export interface WorkspaceEntry {
-  readonly name: string;
-  readonly path: string;
-}
+export type WorkspaceEntry = Place;
 
 /** Where a new workspace is made, to appear under its name only once it is whole. */
 export const STAGING = ".creating";
 
 /** The project's own checkout, and every worktree that git knows of, whoever made it. */
 export function listWorkspaces(layout: Layout): WorkspaceEntry[] {
-  const root = layout.hasRoot ? [{ name: ROOT_WORKSPACE, path: layout.path }] : [];
+  const commonDir = layout.opened?.commonDir;
+  const root = layout.hasRoot ? [{ name: ROOT_WORKSPACE, path: layout.path, commonDir }] : [];
   const home = ifExists(() => realpathSync.native(layout.workspacesFolder)) ?? layout.workspacesFolder;
   const worktrees = listWorktrees(layout)
     .map(({ id, path }) => ({ id, path, place: relative(home, path).replaceAll(sep, "/") }))
@@ -27,6 +26,7 @@ export function listWorkspaces(layout: Layout): WorkspaceEntry[] {
     ...root,
     ...worktrees.map(({ id, path, place }) => ({
       path,
+      commonDir,
       name: isWorkspaceName(place) ? place : taken.has(id) ? `${id}-worktree` : id,
     })),
   ];

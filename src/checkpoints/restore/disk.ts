@@ -1,4 +1,5 @@
 import { readdirSync } from "node:fs";
+import { MIB } from "../../core/config.js";
 import { ifExists } from "../../core/errors.js";
 import { ancestorsOf, type BytePath, childOf, nameOf, onDisk } from "../../core/paths.js";
 import { type Entry, PERMISSIONS } from "../../files/entry.js";
@@ -14,7 +15,11 @@ export async function inspect(
   if (stats === undefined) return undefined;
   if (stats === "unreadable") return { kind: "skipped", reason: "unreadable" };
   if (stats.isDirectory()) return { kind: "folder", mode: stats.mode & PERMISSIONS };
-  const reading = await readFile(onDisk(root, path), stats, { sink: objects, maxFileSize: config.maxFileSize, pace });
+  const reading = await readFile(onDisk(root, path), stats, {
+    sink: objects,
+    maxFileSize: config.maxFileMib * MIB,
+    pace,
+  });
   await objects.relieve();
   return reading?.entry;
 }

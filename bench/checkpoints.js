@@ -4,10 +4,9 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { openProject } from "../dist/index.js";
 import { freshIndex, gitRestore, jjSnapshot, keptIndex, startFsmonitor, stopFsmonitor } from "./baselines.js";
-import { race } from "./race.js";
-import { git, run } from "./shell.js";
+import { ms, race, ratio } from "./race.js";
+import { CLI, git, run } from "./shell.js";
 
-const CLI = fileURLToPath(new URL("../dist/coppice.cjs", import.meta.url));
 const MEMORY = fileURLToPath(new URL("memory.js", import.meta.url));
 
 async function withWorkspace(path, options, work) {
@@ -36,7 +35,7 @@ async function againstKeptIndex(corpus, options, gitCommand) {
 }
 
 /** Each gives `coppice` and `baseline` in milliseconds, or nothing where its baseline is not installed. */
-export const RACES = {
+const RACES = {
   async first({ path, rounds }) {
     let project;
     const coppice = async () => {
@@ -83,7 +82,7 @@ export const RACES = {
 };
 
 /** Whole processes, each as milliseconds above an empty Node process. */
-export async function commandLine({ path, rounds, edit }) {
+async function commandLine({ path, rounds, edit }) {
   const node = (...args) => run(path, process.execPath, args);
   await git(path, "reset -q --hard");
   const { id } = JSON.parse(await node(CLI, "checkpoint", "--json"));
@@ -99,7 +98,7 @@ export async function commandLine({ path, rounds, edit }) {
 }
 
 /** Kilobytes for each turn, in whole disk blocks, with every turn published by itself. */
-export async function storeGrowth({ path, rounds, edit }) {
+async function storeGrowth({ path, rounds, edit }) {
   removeStore(path);
   const size = async () => Number.parseInt(await run(path, "du", ["-sk", ".git/coppice"]), 10);
   await withWorkspace(path, {}, (workspace) => workspace.checkpoint());
@@ -109,14 +108,14 @@ export async function storeGrowth({ path, rounds, edit }) {
 }
 
 /** Peak megabytes for a first checkpoint, five turns, a diff and a restore. */
-export async function memory({ path }) {
+async function memory({ path }) {
   removeStore(path);
   const [file] = (await git(path, "ls-files *.c")).split("\n");
   return Number(await run(path, process.execPath, [MEMORY, path, "turns", file]));
 }
 
 /** Peak megabytes while 500 MB of random bytes are saved and restored. */
-export async function memoryForLargeFile({ path }) {
+async function memoryForLargeFile({ path }) {
   await run(path, "sh", ["-c", "head -c 500000000 /dev/urandom > large.data"]);
   const peak = await run(path, process.execPath, [MEMORY, path, "file", "large.data"]).finally(() =>
     rmSync(join(path, "large.data")),
@@ -124,3 +123,34 @@ export async function memoryForLargeFile({ path }) {
   removeStore(path);
   return Number(peak);
 }
+
+const TITLES = {
+  first: "first checkpoint, against fresh index",
+  edits: "checkpoint after five edits, against kept index",
+  add: "the same right after `git add`",
+  commit: "the same right after `git commit`",
+  unwatched: "the same with the watcher off",
+  restore: "restore of five files, against git restore",
+  fsmonitor: "checkpoint, against kept index with fsmonitor",
+  jj: "checkpoint, against jj",
+};
+
+export const scenarios = {
+  ...Object.fromEntries(
+    Object.entries(RACES).map(([name, measure]) => [
+      name,
+      async (corpus) => {
+        const times = await measure(corpus);
+        return times ? [[TITLES[name], ratio(times)]] : [];
+      },
+    ]),
+  ),
+  cli: async (corpus) =>
+    Object.entries(await commandLine(corpus)).map(([name, time]) => [
+      `\`coppice ${name}\`, above an empty Node process`,
+      ms(time),
+    ]),
+  growth: async (corpus) => [["store growth for each turn", `${(await storeGrowth(corpus)).toFixed(1)} KB`]],
+  memory: async (corpus) => [["peak memory", `${Math.round(await memory(corpus))} MB`]],
+  stream: async (corpus) => [["peak memory with a 500 MB file", `${Math.round(await memoryForLargeFile(corpus))} MB`]],
+};

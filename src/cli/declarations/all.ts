@@ -1,0 +1,7 @@
+import { declareAgents } from "./agents.js";
+import { declareCheckpoints } from "./checkpoints.js";
+import type { Declare } from "./shared.js";
+import { declareWorkspaces } from "./workspaces.js";
+
+/** In the order that `--help` shows. */
+export const DECLARATIONS: readonly Declare[] = [declareCheckpoints, declareWorkspaces, declareAgents];
