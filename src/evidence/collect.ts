@@ -1,0 +1,113 @@
+import { mkdirSync, readlinkSync, rmSync, statSync, utimesSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import { type Capture, capture } from "../checkpoints/capture.js";
+import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
+import { MIB } from "../core/config.js";
+import { explain, ifExists } from "../core/errors.js";
+import { byPath, named, toText } from "../core/paths.js";
+import { readInside, syncBelow, writeVerified } from "./copy.js";
+import { addToManifest, type EvidenceFile, type LeftFile, readManifest } from "./manifest.js";
+import { percentEncode } from "./names.js";
+import { type Baseline, findOutputs, type Output } from "./outputs.js";
+
+export interface CollectRequest extends Baseline {
+  /** The run's folder. */
+  readonly run: string;
+  /** Such as "worker-1". */
+  readonly worker: string;
+  /** A full capture taken since the tests ended, if the caller has one. */
+  readonly present?: Capture;
+}
+
+export interface CollectResult {
+  /** After "incomplete", the worker's folder holds the only copy of something, and must stay. */
+  readonly kind: "collected" | "incomplete";
+  readonly files: readonly EvidenceFile[];
+  readonly left: readonly LeftFile[];
+  readonly failures: readonly { readonly path: string; readonly message: string }[];
+}
+
+/** A time on the folder's own clock. Files changed before this call are older, and files changed after are not. */
+export async function markStart(folder: string): Promise<number> {
+  const readClock = () => {
+    utimesSync(folder, new Date(), new Date());
+    return statSync(folder).ctimeMs;
+  };
+  for (const before = readClock(); ; await setTimeout(1)) {
+    const now = readClock();
+    if (now !== before) return now;
+  }
+}
+
+/** Copies what a worker created or changed into its run. It cannot be cancelled, and is safe to repeat. */
+export async function collectEvidence(held: LockedWorkspace, request: CollectRequest): Promise<CollectResult> {
+  const { run, worker } = request;
+  held.pace.ignoreCancellation();
+  const outputs = await findOutputs(held, request, request.present ?? (await capture(held, { full: true })));
+  const earlier = readManifest(run).files.filter((file) => file.worker === worker);
+  const kept = new Set(earlier.map(({ path }) => path));
+  const pending = outputs
+    .map((output) => ({ output, ...placeOf(worker, output) }))
+    .filter(({ path }) => !kept.has(path))
+    .sort((a, b) => byWorth(a.output, b.output));
+  mkdirSync(run, { recursive: true });
+  // A copy that the manifest does not name was cut short by a crash.
+  for (const { path } of pending) ifExists(() => rmSync(join(run, path), { recursive: true }));
+
+  const files: EvidenceFile[] = [];
+  const left: LeftFile[] = [];
+  const failures: { path: string; message: string }[] = [];
+  let room = earlier.reduce((bytes, { size }) => bytes - size, held.config.evidence.maxMib * MIB);
+  for (const { output, path, original } of pending) {
+    const { source, stats } = output;
+    try {
+      if (stats === "unreadable") failures.push({ path, message: "It cannot be read." });
+      else if (stats.isSymbolicLink()) left.push({ path, reason: "link", target: readlinkSync(source) });
+      else if (!stats.isFile()) left.push({ path, reason: "special" });
+      else if (stats.size > room) left.push({ path, reason: "too-large", size: stats.size });
+      else {
+        const digest = await writeVerified(join(run, path), readInside(source));
+        room -= digest.size;
+        files.push({
+          path,
+          ...digest,
+          worker,
+          ...(output.private && { private: true }),
+          ...(output.temporary && { temporary: true }),
+          ...(original && { original }),
+        });
+      }
+      await held.pace.step("writing");
+    } catch (error) {
+      failures.push({ path, message: explain(error).message });
+    }
+  }
+  if (files.length + left.length > 0) {
+    await syncBelow(
+      run,
+      files.map(({ path }) => path),
+    );
+    await addToManifest(run, { files, left });
+  }
+  return {
+    kind: failures.length === 0 ? "collected" : "incomplete",
+    files: [...earlier, ...files].sort(byPath),
+    left: left.sort(byPath),
+    failures: failures.sort(byPath),
+  };
+}
+
+/** A manifest is JSON, so a name that is not UTF-8 is spelled in ASCII. */
+function placeOf(worker: string, { path }: Output): Pick<EvidenceFile, "path" | "original"> {
+  const original = named(path);
+  return original.pathBase64 === undefined
+    ? { path: `${worker}/${toText(path)}` }
+    : { path: `${worker}/${path.replace(/[%\x80-\xff]/g, percentEncode)}`, original };
+}
+
+/** Under the size limit, one huge file must not crowd out many small ones, nor scratch files real ones. */
+function byWorth(a: Output, b: Output): number {
+  const sizeOf = ({ stats }: Output) => (stats === "unreadable" ? 0 : stats.size);
+  return Number(a.temporary) - Number(b.temporary) || sizeOf(a) - sizeOf(b);
+}

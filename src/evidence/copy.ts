@@ -1,0 +1,94 @@
+import { createHash } from "node:crypto";
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  mkdirSync,
+  openSync,
+  readSync,
+  realpathSync,
+  rmSync,
+  writeSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
+import { CoppiceError } from "../core/errors.js";
+import { Pace } from "../core/pace.js";
+import { ancestorsOf } from "../core/paths.js";
+import { syncPath } from "../files/durable.js";
+
+export type Chunks = AsyncIterable<Buffer> | Iterable<Buffer>;
+
+export interface Digest {
+  readonly size: number;
+  readonly sha256: string;
+}
+
+const CHUNK_SIZE = 2 ** 20;
+const SYNCS_AT_ONCE = 32;
+
+/** Reads a regular file whose real path is `path`. If any name along it has become a link, nothing is read. */
+export function* readInside(path: string | Buffer): Generator<Buffer> {
+  const fd = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  try {
+    const before = fstatSync(fd);
+    // Linux tells where the open file itself is, which no later swap can disguise.
+    const real = realpathSync.native(process.platform === "linux" ? `/proc/self/fd/${fd}` : path, "buffer");
+    if (!before.isFile() || !real.equals(Buffer.from(path))) throw changed("It now lies behind a link, or is no file.");
+    for (let at = 0; at < before.size; ) {
+      const chunk = Buffer.allocUnsafe(Math.min(CHUNK_SIZE, before.size - at));
+      const read = readSync(fd, chunk, 0, chunk.length, at);
+      if (read === 0) break;
+      at += read;
+      yield chunk.subarray(0, read);
+    }
+    const after = fstatSync(fd);
+    if (after.size !== before.size || after.mtimeMs !== before.mtimeMs) throw changed("It changed while it was read.");
+  } finally {
+    closeSync(fd);
+  }
+}
+
+export async function measure(chunks: Chunks, each?: (chunk: Buffer) => void): Promise<Digest> {
+  const hash = createHash("sha256");
+  const pace = new Pace();
+  let size = 0;
+  for await (const chunk of chunks) {
+    hash.update(chunk);
+    size += chunk.length;
+    each?.(chunk);
+    await pace.step("reading");
+  }
+  return { size, sha256: hash.digest("hex") };
+}
+
+export function sameDigest(a: Digest, b: Digest): boolean {
+  return a.size === b.size && a.sha256 === b.sha256;
+}
+
+/** Creates a file where there is none, and reads it back. A copy that fails leaves nothing. */
+export async function writeVerified(path: string, chunks: Chunks): Promise<Digest> {
+  mkdirSync(dirname(path), { recursive: true });
+  const fd = openSync(path, "wx");
+  try {
+    const written = await measure(chunks, (chunk) => {
+      for (let at = 0; at < chunk.length; ) at += writeSync(fd, chunk, at);
+    });
+    if (sameDigest(written, await measure(readInside(realpathSync.native(path))))) return written;
+    throw new CoppiceError("damaged", "Its copy reads back differently.", { hint: "Check the disk." });
+  } catch (error) {
+    rmSync(path, { force: true });
+    throw error;
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** Syncs files below `folder`, and the folders that name them. Many at once share the journal's commits. */
+export async function syncBelow(folder: string, paths: readonly string[]): Promise<void> {
+  const all = [...new Set(paths.flatMap((path) => [path, ...ancestorsOf(path), ""]))];
+  while (all.length > 0) await Promise.all(all.splice(-SYNCS_AT_ONCE).map((path) => syncPath(join(folder, path))));
+}
+
+function changed(message: string): CoppiceError {
+  return new CoppiceError("file-system", message, { hint: "Stop whatever still writes there, then try again." });
+}

@@ -1,0 +1,61 @@
+import { hash } from "node:crypto";
+import type { Snapshot } from "../checkpoints/capture.js";
+import { compare } from "../checkpoints/compare.js";
+import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
+import { type BytePath, toBuffer, toText } from "../core/paths.js";
+import { type Entry, gitModeOf, isContent } from "../files/entry.js";
+import { listFolder, type StoredFolder } from "../files/manifest.js";
+import { decodeCommit, encodeTree, hashObject, Mode, type Oid, type TreeEntry } from "../git/objects.js";
+import type { ObjectPool } from "../store/object-pool.js";
+
+/** Exactly what was run. Private files and empty folders have no part in it, so it is equal on every machine. */
+export interface Source {
+  /** HEAD. Null where there is no commit. */
+  readonly commit: string | null;
+  readonly parents: readonly string[];
+  /** The id that git gives the working files, byte for byte. For a clean checkout it is the commit's tree. */
+  readonly tree: string;
+  /** SHA-256 of how those files differ from the commit. */
+  readonly patchHash: string;
+  /** Those of them that the commit does not have. */
+  readonly added: readonly string[];
+}
+
+/** `counts` says which of the files that the commit lacks belong to the source. */
+export async function describeSource(
+  { objects }: LockedWorkspace,
+  { files, git }: Snapshot,
+  counts: (added: string) => boolean = () => true,
+): Promise<Source> {
+  const commit = git?.head.commit;
+  const head = commit === undefined ? undefined : decodeCommit(await objects.read(commit));
+  const inGit = (entry: Entry | undefined) =>
+    isContent(entry) && !entry.private ? `${gitModeOf(entry).toString(8)} ${entry.oid}` : "";
+  const changes = (await compare(objects, head, files))
+    .map(({ path, before, after }) => ({ path, before: inGit(before), after: inGit(after) }))
+    .filter(({ path, before, after }) => before !== after && (before !== "" || counts(toText(path))));
+  return {
+    commit: commit ?? null,
+    parents: head?.parents ?? [],
+    tree: (await publicTree(objects, files)) ?? treeId(objects, []),
+    patchHash: hash("sha256", toBuffer(changes.map(({ path, after }) => `${after}\t${path}\0`).join(""))),
+    added: changes.filter(({ before }) => before === "").map(({ path }) => toText(path)),
+  };
+}
+
+/** Undefined for a folder with nothing public in it. */
+async function publicTree(objects: ObjectPool, folder: StoredFolder): Promise<Oid | undefined> {
+  const { entries, folders } = await listFolder(objects, folder);
+  const describe = async ([name, entry]: [BytePath, Entry]): Promise<TreeEntry[]> => {
+    if (isContent(entry)) return entry.private ? [] : [{ name, mode: gitModeOf(entry), oid: entry.oid }];
+    const below = folders.get(name);
+    const oid = below && (await publicTree(objects, below));
+    return oid ? [{ name, mode: Mode.tree, oid }] : [];
+  };
+  const kept = (await Promise.all([...entries].map(describe))).flat();
+  return kept.length === 0 ? undefined : treeId(objects, kept);
+}
+
+function treeId({ format }: ObjectPool, entries: readonly TreeEntry[]): Oid {
+  return hashObject(format, "tree", encodeTree(entries));
+}
