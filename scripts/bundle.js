@@ -28,6 +28,6 @@ await Promise.all([
     supported: { "dynamic-import": false },
     define: { "import.meta.url": "__filename" },
     alias: { "require-addon": "./scripts/require-addon.cjs" },
-    external: ["koffi"],
+    external: ["koffi", "bullmq", "ioredis"],
   }),
 ]);

@@ -7,8 +7,9 @@ import { capture, type Snapshot } from "../capture.js";
 import { addEntryList } from "../entry-list.js";
 import { type CheckpointResult, describeSaved } from "../history.js";
 import type { LockedWorkspace } from "../locked-workspace.js";
-import { draftCheckpoint, readCheckpoint, type TurnFacts } from "../records.js";
-import { type OpenTurn, type WorkspaceState, withNotice } from "../state.js";
+import { type Draft, draftCheckpoint, readCheckpoint } from "../records.js";
+import { withNotice } from "../state.js";
+import type { OpenTurn, Speaker, TurnFacts } from "./facts.js";
 import { findIncoming } from "./incoming.js";
 
 export interface RunningTurn {
@@ -19,82 +20,106 @@ export interface RunningTurn {
   release(): void;
 }
 
+export interface Opening extends Speaker {
+  readonly token: string;
+  readonly label: string | undefined;
+}
+
 export type Ending = Pick<TurnFacts, "outcome" | "exitCode">;
 export type EndedTurn = Omit<CheckpointResult, "kind"> & TurnFacts;
 
-/** `enclosing` are the turns that the caller runs inside, in any workspace. */
+/** No process stands for an agent's turn, so only its age can tell that the agent has gone. */
+const LONGEST_AGENT_TURN_MS = 6 * 3_600_000;
+
+/** The turns that this process was started inside, in any workspace. */
+export function inheritedTurns(env: NodeJS.ProcessEnv): string[] {
+  return env.COPPICE_TURNS?.split(",") ?? [];
+}
+
+/** What to commit for a turn to have begun. `enclosing` are the turns that the caller runs inside. */
+export async function draftOpening(
+  held: LockedWorkspace,
+  opening: Opening,
+  enclosing: readonly string[],
+): Promise<Draft & { readonly snapshot: Snapshot }> {
+  const present = await capture(held, { full: false });
+  const draft = draftCheckpoint(held, present, { reason: "turn-start", label: opening.label });
+  const { turns } = draft.state;
+  const isEnclosing = ({ token }: OpenTurn) => enclosing.includes(token);
+  const turn: OpenTurn = {
+    ...opening,
+    start: draft.id,
+    startedAt: new Date().toISOString(),
+    nested: turns.some(isEnclosing),
+    overlapped: !turns.every(isEnclosing),
+  };
+  const others = turns.map((other) => (isEnclosing(other) ? other : { ...other, overlapped: true }));
+  return { ...draft, state: { ...draft.state, turns: [...others, turn] }, snapshot: present.snapshot };
+}
+
+/** Begins a turn that lasts no longer than this process. */
 export async function beginTurn(
   held: LockedWorkspace,
   label: string | undefined,
   enclosing: readonly string[],
 ): Promise<RunningTurn> {
-  const present = await capture(held, { full: false });
-  const { id: start, state, refs } = draftCheckpoint(held, present, { reason: "turn-start", label });
-  const isEnclosing = ({ token }: OpenTurn) => enclosing.includes(token);
   const token = randomUUID();
-  const turn: OpenTurn = {
-    token,
-    start,
-    startedAt: new Date().toISOString(),
-    label,
-    nested: state.turns.some(isEnclosing),
-    overlapped: !state.turns.every(isEnclosing),
-  };
-  const others = state.turns.map((other) => (isEnclosing(other) ? other : { ...other, overlapped: true }));
-
+  const { id: start, state, refs, snapshot } = await draftOpening(held, { token, label }, enclosing);
   const release = releaser(held, token, (await tryLock(lifelineOf(held, token))) as Lock);
   try {
-    await held.ledger.commit({ ...state, turns: [...others, turn] }, refs);
+    await held.ledger.commit(state, refs);
   } catch (error) {
     release();
     throw error;
   }
-  return { token, start, snapshot: present.snapshot, release };
+  return { token, start, snapshot, release };
 }
 
-export async function endTurn(
+export function endTurn(held: LockedWorkspace, { token, snapshot }: RunningTurn, ending: Ending): Promise<EndedTurn> {
+  const open = held.ledger.state.turns.find((turn) => turn.token === token);
+  if (open !== undefined) return closeTurn(held, open, ending, { snapshot });
+  throw new CoppiceError("damaged", "The store was deleted or replaced during the turn.", {
+    hint: "Your files are untouched. Take a new checkpoint.",
+  });
+}
+
+/** Takes the checkpoint that ends `open`. `snapshot` is its start, where that is at hand. */
+export async function closeTurn(
   held: LockedWorkspace,
-  running: Pick<RunningTurn, "token" | "start" | "snapshot">,
+  open: OpenTurn,
   ending: Ending,
+  { snapshot, why }: { readonly snapshot?: Snapshot; readonly why?: string } = {},
 ): Promise<EndedTurn> {
   const { ledger, objects } = held;
-  const { token, start, snapshot } = running;
-  const open = ledger.state.turns.find((turn) => turn.token === token);
-  if (open === undefined) {
-    throw new CoppiceError("damaged", "The store was deleted or replaced during the turn.", {
-      hint: "Your files are untouched. Take a new checkpoint.",
-    });
-  }
+  const { token, label, ...facts } = open;
+  const before = snapshot ?? (await readCheckpoint(held, { workspace: held.name, id: open.start })).snapshot;
   const present = await capture(held, { full: false });
-  const unedited = await findIncoming(held, snapshot, present);
-  const turn: TurnFacts = {
-    start,
-    startedAt: open.startedAt,
-    ...ending,
-    nested: open.nested,
-    overlapped: open.overlapped,
-  };
+  const unedited = await findIncoming(held, before, present);
+  const turn: TurnFacts = { ...facts, ...ending };
   const incoming = unedited.size > 0 ? addEntryList(objects, unedited) : undefined;
-  const draft = draftCheckpoint(held, present, { reason: "turn", label: open.label, turn, incoming });
-  let state: WorkspaceState = { ...draft.state, turns: draft.state.turns.filter((other) => other !== open) };
-  if (ending.outcome === "interrupted") {
-    const message = `A turn's process died. It has been closed as turn ${draft.id}, which holds all changes made since it began.`;
-    state = withNotice(state, { kind: "interrupted-turn", message });
-  }
-  await ledger.commit(state, draft.refs);
+  const draft = draftCheckpoint(held, present, { reason: "turn", label, turn, incoming });
+  const state = { ...draft.state, turns: draft.state.turns.filter((other) => other.token !== token) };
+  const message = `${why} It has been closed as turn ${draft.id}, which holds all changes made since it began.`;
+  await ledger.commit(why ? withNotice(state, { kind: "interrupted-turn", message }) : state, draft.refs);
   const { id, skipped } = describeSaved(draft, present);
   return { id, skipped, ...turn };
 }
 
-/** Ends the turns whose processes have died, which their free locks give away. */
+/** Ends the turns that nobody else will. */
 export async function closeDeadTurns(held: LockedWorkspace): Promise<void> {
-  for (const { token, start } of held.ledger.state.turns.toReversed()) {
-    const lock = await tryLock(lifelineOf(held, token));
-    if (lock === undefined) continue;
-    releaser(held, token, lock)();
-    const { snapshot } = await readCheckpoint(held, { workspace: held.name, id: start });
-    await endTurn(held, { token, start, snapshot }, { outcome: "interrupted" });
+  for (const turn of held.ledger.state.turns.toReversed()) {
+    const why = await whyDead(held, turn);
+    if (why) await closeTurn(held, turn, { outcome: "interrupted" }, { why });
   }
+}
+
+async function whyDead(held: LockedWorkspace, { token, agent, startedAt }: OpenTurn): Promise<string | undefined> {
+  if (agent !== undefined)
+    return Date.now() - Date.parse(startedAt) > LONGEST_AGENT_TURN_MS ? `A turn of ${agent} never ended.` : undefined;
+  const lock = await tryLock(lifelineOf(held, token));
+  if (lock === undefined) return undefined;
+  releaser(held, token, lock)();
+  return "A turn's process died.";
 }
 
 function lifelineOf({ ledger }: LockedWorkspace, token: string): string {

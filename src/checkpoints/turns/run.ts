@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import type { OperationOptions } from "../../core/pace.js";
 import { type Environment, withoutRepositoryVariables } from "../../git/environment.js";
 import type { Session } from "../session.js";
-import { beginTurn, type EndedTurn, type Ending, endTurn } from "./lifecycle.js";
+import { beginTurn, type EndedTurn, type Ending, endTurn, inheritedTurns } from "./lifecycle.js";
 
 export interface TurnContext {
   /** The checkpoint that the turn began at. */
@@ -25,7 +25,7 @@ export async function runTurn<T>(
   options: OperationOptions,
   work: (turn: TurnContext) => T | Promise<T>,
 ): Promise<TurnResult<T>> {
-  const enclosing = enclosingTurns.getStore() ?? process.env.COPPICE_TURNS?.split(",") ?? [];
+  const enclosing = enclosingTurns.getStore() ?? inheritedTurns(process.env);
   const running = await session.locked(options, (held) => beginTurn(held, label, enclosing));
   const tokens = [...enclosing, running.token];
   let exitCode: number | undefined;
