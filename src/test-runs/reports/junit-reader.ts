@@ -1,0 +1,88 @@
+import { parseXml, XmlElement } from "@rgrove/parse-xml";
+import { type CaseResult, type ReportedGroup, totalSeconds } from "./results.js";
+
+const ATTACHMENT = /\[\[ATTACHMENT\|(.+?)\]\]/g;
+
+/** Gives a group for each test, and for each suite that has none. Throws unless the report is whole. */
+export function parseJUnit(text: string): ReportedGroup[] {
+  const { root } = parseXml(text);
+  if (root === null || !isSuite(root)) throw new Error("it has no <testsuites> or <testsuite> at the top");
+  return readSuite(root, [], "");
+}
+
+function readSuite(suite: XmlElement, outerNames: readonly string[], outerHost: string): ReportedGroup[] {
+  const { file, filepath, name, hostname: host = outerHost } = suite.attributes;
+  const names = [file, filepath, ...outerNames, suite.name === "testsuite" && name].filter(isName);
+  const children = elementsOf(suite);
+  const groups = children.flatMap((child) => {
+    if (isSuite(child)) return readSuite(child, names, host);
+    if (child.name !== "testcase") return [];
+    const test = readCase(child);
+    const { file, classname } = child.attributes;
+    return { names: [file, ...names, classname, test.name].filter(isName), host, seconds: test.seconds, cases: [test] };
+  });
+  requireTotals(suite, groups);
+  if (suite.name !== "testsuite") return groups;
+
+  // Hooks and imports count toward a suite's time, and toward none of its tests.
+  const overhead = Math.max(0, secondsOf(suite) - totalSeconds(groups));
+  const faults = children.filter(isFault).map((fault) => ({ name: name ?? "", seconds: 0, ...describeFault(fault) }));
+  const shared = groups.map((group) => ({ ...group, seconds: group.seconds + overhead / groups.length }));
+  if (groups.length > 0 && faults.length === 0) return shared;
+  return [...shared, { names, host, seconds: groups.length > 0 ? 0 : overhead, cases: faults }];
+}
+
+/**
+ * Writers differ in what they count, and some count too few. But a report that counts more than it
+ * holds has lost something.
+ */
+function requireTotals(suite: XmlElement, groups: readonly ReportedGroup[]): void {
+  const { tests, failures = 0, errors = 0, name = suite.name } = suite.attributes;
+  const cases = groups.flatMap((group) => group.cases);
+  const held = Math.max(cases.length, elementsOf(suite).filter(isSuite).length);
+  if (Number(tests) > held) throw new Error(`"${name}" counts ${tests} tests and holds ${cases.length}`);
+  const showsFailure = cases.some(({ status }) => status === "failed") || elementsOf(suite).some(isFault);
+  if (Number(failures) + Number(errors) > 0 && !showsFailure)
+    throw new Error(`"${name}" counts failures and holds none`);
+}
+
+function readCase(test: XmlElement): CaseResult {
+  const children = elementsOf(test);
+  const fault = children.find(isFault);
+  const printed = children.flatMap(({ name, text }) => (/^system-(out|err)$/.test(name) ? text : [])).join("\n");
+  return {
+    name: test.attributes.name ?? "",
+    seconds: secondsOf(test),
+    ...(fault
+      ? describeFault(fault)
+      : { status: children.some(({ name }) => name === "skipped") ? "skipped" : "passed" }),
+    output: printed.replace(ATTACHMENT, "").trim() || undefined,
+    attachments: [...printed.matchAll(ATTACHMENT)].map(([, path]) => path as string),
+  };
+}
+
+function describeFault({ attributes, text }: XmlElement) {
+  return { status: "failed", message: attributes.message, details: text.trim() } as const;
+}
+
+/** Some writers put commas between thousands, and others, by their locale, before the fraction. */
+function secondsOf({ attributes: { time = "" } }: XmlElement): number {
+  const seconds = Number(time.includes(".") ? time.replaceAll(",", "") : time.replace(",", "."));
+  return Number.isFinite(seconds) && seconds > 0 ? seconds : 0;
+}
+
+function elementsOf({ children }: XmlElement): XmlElement[] {
+  return children.filter((child) => child instanceof XmlElement);
+}
+
+function isSuite({ name }: XmlElement): boolean {
+  return name === "testsuites" || name === "testsuite";
+}
+
+function isFault({ name }: XmlElement): boolean {
+  return name === "failure" || name === "error";
+}
+
+function isName(name: unknown): name is string {
+  return typeof name === "string" && name !== "";
+}
