@@ -12,6 +12,8 @@ export interface ProjectOptions {
   readonly watch?: boolean | "auto";
   /** How long to wait for another process's lock before failing as busy. The default is two minutes. */
   readonly lockTimeoutMs?: number;
+  /** False starts no process for deleting, spares and `gc`; that work then waits for `gc()` and `spares()`. */
+  readonly background?: boolean;
 }
 
 export interface CreateOptions extends OperationOptions {
@@ -69,9 +71,10 @@ export class Project {
   }
 
   /** @internal */
-  static async open(path: string, { watch = "auto", lockTimeoutMs }: ProjectOptions): Promise<Project> {
+  static async open(path: string, options: ProjectOptions): Promise<Project> {
+    const { watch = "auto", lockTimeoutMs, background = process.env.COPPICE_BACKGROUND !== "0" } = options;
     const layout = await readLayout(path);
-    const context = new ProjectContext(layout, await loadConfig(layout.path), watch, lockTimeoutMs);
+    const context = new ProjectContext(layout, await loadConfig(layout.path), { watch, lockTimeoutMs, background });
     context.findStore();
     return new Project(context);
   }
@@ -90,7 +93,7 @@ export class Project {
     return explained(async () => {
       requireWorkspaceName(name);
       const isNew = await createWorkspace(this.#context.layout, this.#context, name, {
-        lockTimeoutMs: this.#context.lockTimeoutMs,
+        lockTimeoutMs: this.#context.options.lockTimeoutMs,
         ...options,
       });
       const workspace = this.workspace(name);

@@ -23,8 +23,7 @@ import { closeDeadTurns } from "./turns/lifecycle.js";
 /** What a session needs from its project. */
 export interface SessionHost {
   readonly config: Config;
-  readonly watch: WatchMode;
-  readonly lockTimeoutMs: number | undefined;
+  readonly options: { readonly watch: WatchMode; readonly lockTimeoutMs?: number };
   findStore(): Store | undefined;
   requireStore(options: WaitOptions): Promise<Store>;
 }
@@ -131,7 +130,7 @@ export class Session {
 
   private enqueue<T>(options: WaitOptions, work: (held: LockedWorkspace) => Promise<T>): Promise<T> {
     const result = this.queue
-      .then(() => this.hold({ lockTimeoutMs: this.host.lockTimeoutMs, ...options }, work))
+      .then(() => this.hold({ lockTimeoutMs: this.host.options.lockTimeoutMs, ...options }, work))
       .catch((error) => Promise.reject(explain(error)));
     this.queue = result.catch(() => {});
     return result;
@@ -183,7 +182,7 @@ export class Session {
     const scanner = new Scanner({
       location: location ?? { workTree: this.path, gitDir: store.path, commonDir: store.path },
       config: this.host.config,
-      watch: this.host.watch,
+      watch: this.host.options.watch,
       storePath: store.path,
       storeId: store.id,
       cacheFile: join(folder, "stat-cache"),

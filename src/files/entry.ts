@@ -26,6 +26,7 @@ export interface Skipped {
 }
 
 export const PERMISSIONS = 0o7777;
+export const OWNER_ACCESS = 0o700;
 export const LINK_MODE = 0o777;
 export const DEFAULT_FOLDER: Folder = { kind: "folder", mode: 0o755 };
 

@@ -1,6 +1,6 @@
 import { readdirSync, type Stats } from "node:fs";
 import { ifExists } from "../core/errors.js";
-import { type BytePath, childOf, isText, onDisk, relativeTo, toBytePath, toText } from "../core/paths.js";
+import { type BytePath, childOf, isText, onDisk, relativeTo, toText } from "../core/paths.js";
 import { type GitLocation, locateCheckout } from "../git/location.js";
 import { CACHE_TAG, type Coverage, isEnvFile } from "./coverage.js";
 import { type FileNode, newFile, pack, unpack } from "./file-table.js";
@@ -12,6 +12,7 @@ import { isUnreadable, look, type ReadContext, readFile } from "./read.js";
 import type { ReadAhead } from "./read-ahead.js";
 import type { Repository } from "./repository.js";
 import { NO_STAMP, provesUnchanged, stampOf } from "./stamp.js";
+import { listNames } from "./tree.js";
 import type { Watcher } from "./watcher.js";
 
 export interface WalkContext extends ReadContext {
@@ -118,9 +119,7 @@ export class Walk {
 
   /** Leaves out the names that cannot matter, so that build output costs no `lstat`. */
   private listIgnored({ folder, path }: Visit): BytePath[] {
-    const options = { withFileTypes: true, encoding: "buffer" as BufferEncoding } as const;
-    const entries = ifExists(() => readdirSync(onDisk(this.context.root, path), options)) ?? [];
-    const listed = entries.map((entry) => ({ name: toBytePath(entry.name), isFolder: entry.isDirectory() }));
+    const listed = listNames(onDisk(this.context.root, path));
     folder.sealed = listed.some(({ name }) => name === ".git" || name === CACHE_TAG);
     folder.repository = undefined;
     folder.ignoreFile = undefined;

@@ -2,7 +2,6 @@ import { existsSync } from "node:fs";
 import { Session, type SessionHost } from "../checkpoints/session.js";
 import type { Config } from "../core/config.js";
 import { CoppiceError } from "../core/errors.js";
-import type { WatchMode } from "../files/scanner.js";
 import type { GitLocation } from "../git/location.js";
 import { Git, requireSupportedGit } from "../git/run.js";
 import type { WaitOptions } from "../store/lock.js";
@@ -12,6 +11,11 @@ import { listWorkspaces, type WorkspaceEntry } from "./registry.js";
 
 const MOST_NAMES_IN_HINT = 10;
 
+export type ContextOptions = SessionHost["options"] & {
+  /** Whether slow upkeep may be left to a process of its own. */
+  readonly background: boolean;
+};
+
 /** What an open project holds: its layout, settings and store, and a session for each workspace in use. */
 export class ProjectContext implements SessionHost {
   private readonly sessions = new Map<string, Session>();
@@ -20,8 +24,7 @@ export class ProjectContext implements SessionHost {
   constructor(
     readonly layout: Layout,
     readonly config: Config,
-    readonly watch: WatchMode,
-    readonly lockTimeoutMs: number | undefined,
+    readonly options: ContextOptions,
   ) {}
 
   /** The checkout through which the project was opened. A plain folder is refused. */

@@ -11,6 +11,9 @@ Object.assign(process.env, {
   HOME: home,
   TMPDIR: home,
   TZ: "UTC",
+  // Only the tests of background work start any, and they wait for it.
+  COPPICE_BACKGROUND: "0",
+  COPPICE_DAEMON: "0",
   GIT_CEILING_DIRECTORIES: [home, dirname(home)].join(":"),
   GIT_CONFIG_NOSYSTEM: "1",
 });

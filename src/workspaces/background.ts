@@ -1,0 +1,49 @@
+import { spawn } from "node:child_process";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join, parse } from "node:path";
+import { tryLock } from "../store/lock.js";
+import type { Store } from "../store/store.js";
+import type { ProjectContext } from "./context.js";
+
+/**
+ * Has a process of its own do the slow work that nobody waits for. Whatever it does can be seen
+ * from the disk, so work that is never started, or is killed, is done by the next one or by `gc`.
+ */
+export async function requestUpkeep(context: ProjectContext): Promise<void> {
+  const store = context.findStore();
+  if (store === undefined || !context.options.background) return;
+  writeFileSync(requestOf(store), "");
+  const lock = await tryLock(lockOf(store));
+  if (lock === undefined) return;
+  lock.release();
+  const { path } = context.layout;
+  spawn(process.execPath, [createRequire(import.meta.url).resolve("#background"), path], {
+    // In a workspace, it would count as working there.
+    cwd: parse(path).root,
+    env: { ...process.env, ELECTRON_RUN_AS_NODE: "1", NODE_OPTIONS: undefined },
+    detached: true,
+    stdio: "ignore",
+    windowsHide: true,
+  })
+    .on("error", () => {})
+    .unref();
+}
+
+/** Does `work` until nobody has asked again. If another process is at it, that one will hear the request. */
+export async function serveUpkeep(store: Store, work: () => Promise<void>): Promise<void> {
+  while (existsSync(requestOf(store))) {
+    const lock = await tryLock(lockOf(store));
+    if (lock === undefined) return;
+    rmSync(requestOf(store), { force: true });
+    await work().finally(lock.release);
+  }
+}
+
+function requestOf(store: Store): string {
+  return join(store.path, "upkeep-wanted");
+}
+
+function lockOf(store: Store): string {
+  return join(store.path, "upkeep.lock");
+}
