@@ -6,10 +6,11 @@ import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
 import { MIB } from "../core/config.js";
 import { explain, ifExists } from "../core/errors.js";
 import { byPath, named, toText } from "../core/paths.js";
-import { readInside, syncBelow, writeVerified } from "./copy.js";
+import { measure, readInside, syncBelow, writeVerified } from "./copy.js";
 import { addToManifest, type EvidenceFile, type LeftFile, readManifest } from "./manifest.js";
 import { percentEncode } from "./names.js";
 import { type Baseline, findOutputs, type Output } from "./outputs.js";
+import { supersede } from "./supersede.js";
 
 export interface CollectRequest extends Baseline {
   /** The run's folder. */
@@ -40,20 +41,25 @@ export async function markStart(folder: string): Promise<number> {
   }
 }
 
-/** Copies what a worker created or changed into its run. It cannot be cancelled, and is safe to repeat. */
+/**
+ * Copies what a worker created or changed into its run. It cannot be cancelled. Repeated, between
+ * batches of tests or after a crash, it adds what is new and keeps all that it has.
+ */
 export async function collectEvidence(held: LockedWorkspace, request: CollectRequest): Promise<CollectResult> {
   const { run, worker } = request;
   held.pace.ignoreCancellation();
   const outputs = await findOutputs(held, request, request.present ?? (await capture(held, { full: true })));
-  const earlier = readManifest(run).files.filter((file) => file.worker === worker);
-  const kept = new Set(earlier.map(({ path }) => path));
-  const pending = outputs
-    .map((output) => ({ output, ...placeOf(worker, output) }))
-    .filter(({ path }) => !kept.has(path))
-    .sort((a, b) => byWorth(a.output, b.output));
+  const kept = new Map(readManifest(run).files.flatMap((file) => (file.worker === worker ? [[file.path, file]] : [])));
+  const pending = [];
+  for (const output of outputs.sort(byWorth)) {
+    const place = placeOf(worker, output);
+    if (!(await isKeptAlready(output, kept.get(place.path)))) pending.push({ output, ...place });
+  }
+  const paths = pending.map(({ path }) => path);
+  const earlier = await supersede(run, [...kept.values()], paths);
   mkdirSync(run, { recursive: true });
   // A copy that the manifest does not name was cut short by a crash.
-  for (const { path } of pending) ifExists(() => rmSync(join(run, path), { recursive: true }));
+  for (const path of paths) ifExists(() => rmSync(join(run, path), { recursive: true }));
 
   const files: EvidenceFile[] = [];
   const left: LeftFile[] = [];
@@ -73,6 +79,7 @@ export async function collectEvidence(held: LockedWorkspace, request: CollectReq
           path,
           ...digest,
           worker,
+          changedMs: stats.ctimeMs,
           ...(output.private && { private: true }),
           ...(output.temporary && { temporary: true }),
           ...(original && { original }),
@@ -84,10 +91,7 @@ export async function collectEvidence(held: LockedWorkspace, request: CollectReq
     }
   }
   if (files.length + left.length > 0) {
-    await syncBelow(
-      run,
-      files.map(({ path }) => path),
-    );
+    await syncBelow(run, files);
     await addToManifest(run, { files, left });
   }
   return {
@@ -96,6 +100,13 @@ export async function collectEvidence(held: LockedWorkspace, request: CollectReq
     left: left.sort(byPath),
     failures: failures.sort(byPath),
   };
+}
+
+async function isKeptAlready({ source, stats }: Output, kept: EvidenceFile | undefined): Promise<boolean> {
+  if (kept === undefined || stats === "unreadable" || stats.size !== kept.size) return false;
+  if (stats.ctimeMs === kept.changedMs) return true;
+  // A file that cannot be read fails again, and is reported, when it is copied.
+  return (await measure(readInside(source)).catch(() => undefined))?.sha256 === kept.sha256;
 }
 
 /** A manifest is JSON, so a name that is not UTF-8 is spelled in ASCII. */

@@ -61,8 +61,20 @@ export async function measure(chunks: Chunks, each?: (chunk: Buffer) => void): P
   return { size, sha256: hash.digest("hex") };
 }
 
-export function sameDigest(a: Digest, b: Digest): boolean {
-  return a.size === b.size && a.sha256 === b.sha256;
+/** Passes a file's content on, and fails unless it is what its manifest says. */
+export async function* readExpecting(file: Digest & { path: string }, chunks: Chunks): AsyncGenerator<Buffer> {
+  const hash = createHash("sha256");
+  let size = 0;
+  for await (const chunk of chunks) {
+    size += chunk.length;
+    if (size > file.size) break;
+    hash.update(chunk);
+    yield chunk;
+  }
+  if (size === file.size && hash.digest("hex") === file.sha256) return;
+  throw new CoppiceError("damaged", `${file.path} is damaged: its size or SHA-256 is not the manifest's.`, {
+    hint: "It has changed since it was kept. Run the tests again.",
+  });
 }
 
 /** Creates a file where there is none, and reads it back. A copy that fails leaves nothing. */
@@ -73,7 +85,7 @@ export async function writeVerified(path: string, chunks: Chunks): Promise<Diges
     const written = await measure(chunks, (chunk) => {
       for (let at = 0; at < chunk.length; ) at += writeSync(fd, chunk, at);
     });
-    if (sameDigest(written, await measure(readInside(realpathSync.native(path))))) return written;
+    if (written.sha256 === (await measure(readInside(realpathSync.native(path)))).sha256) return written;
     throw new CoppiceError("damaged", "Its copy reads back differently.", { hint: "Check the disk." });
   } catch (error) {
     rmSync(path, { force: true });
@@ -84,8 +96,8 @@ export async function writeVerified(path: string, chunks: Chunks): Promise<Diges
 }
 
 /** Syncs files below `folder`, and the folders that name them. Many at once share the journal's commits. */
-export async function syncBelow(folder: string, paths: readonly string[]): Promise<void> {
-  const all = [...new Set(paths.flatMap((path) => [path, ...ancestorsOf(path), ""]))];
+export async function syncBelow(folder: string, files: readonly { path: string }[]): Promise<void> {
+  const all = [...new Set(files.flatMap(({ path }) => [path, ...ancestorsOf(path), ""]))];
   while (all.length > 0) await Promise.all(all.splice(-SYNCS_AT_ONCE).map((path) => syncPath(join(folder, path))));
 }
 

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { array, int, literal, object, enum as oneOf, optional, string } from "zod/mini";
+import { array, int, literal, number, object, enum as oneOf, optional, string } from "zod/mini";
 import { CoppiceError, ifExists } from "../core/errors.js";
 import { byPath, type NamedPath } from "../core/paths.js";
 import { replaceFile } from "../files/durable.js";
@@ -18,11 +18,13 @@ export interface EvidenceFile {
   readonly sha256: string;
   /** Absent for the run's own files, such as its report. */
   readonly worker?: string;
+  /** When the worker last changed it, in milliseconds since 1970. */
+  readonly changedMs?: number;
   /** It is never exported. */
   readonly private?: true;
   /** It was in the worker's TMPDIR. */
   readonly temporary?: true;
-  /** The path in the worker, where that had to be spelled differently here. */
+  /** The path in the worker, where it is another here: for an earlier version, or an unportable name. */
   readonly original?: NamedPath;
 }
 
@@ -50,6 +52,7 @@ const schema = object({
       size: int(),
       sha256: string(),
       worker: optional(string()),
+      changedMs: optional(number()),
       private: optional(literal(true)),
       temporary: optional(literal(true)),
       original: optional(object({ path: string(), pathBase64: optional(string()) })),

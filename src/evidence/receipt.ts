@@ -2,11 +2,10 @@ import { hash } from "node:crypto";
 import type { Snapshot } from "../checkpoints/capture.js";
 import { compare } from "../checkpoints/compare.js";
 import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
-import { type BytePath, toBuffer, toText } from "../core/paths.js";
+import { type BytePath, childOf, toBuffer, toText } from "../core/paths.js";
 import { type Entry, gitModeOf, isContent } from "../files/entry.js";
 import { listFolder, type StoredFolder } from "../files/manifest.js";
 import { decodeCommit, encodeTree, hashObject, Mode, type Oid, type TreeEntry } from "../git/objects.js";
-import type { ObjectPool } from "../store/object-pool.js";
 
 /** Exactly what was run. Private files and empty folders have no part in it, so it is equal on every machine. */
 export interface Source {
@@ -31,31 +30,37 @@ export async function describeSource(
   const head = commit === undefined ? undefined : decodeCommit(await objects.read(commit));
   const inGit = (entry: Entry | undefined) =>
     isContent(entry) && !entry.private ? `${gitModeOf(entry).toString(8)} ${entry.oid}` : "";
-  const changes = (await compare(objects, head, files))
+  const all = (await compare(objects, head, files))
     .map(({ path, before, after }) => ({ path, before: inGit(before), after: inGit(after) }))
-    .filter(({ path, before, after }) => before !== after && (before !== "" || counts(toText(path))));
+    .filter(({ before, after }) => before !== after);
+  const foreign = new Set(all.flatMap(({ path, before }) => (before === "" && !counts(toText(path)) ? [path] : [])));
+  const changes = all.filter(({ path }) => !foreign.has(path));
   return {
     commit: commit ?? null,
     parents: head?.parents ?? [],
-    tree: (await publicTree(objects, files)) ?? treeId(objects, []),
+    tree: (await publicTree("", files, head)) ?? treeId([]),
     patchHash: hash("sha256", toBuffer(changes.map(({ path, after }) => `${after}\t${path}\0`).join(""))),
     added: changes.filter(({ before }) => before === "").map(({ path }) => toText(path)),
   };
-}
 
-/** Undefined for a folder with nothing public in it. */
-async function publicTree(objects: ObjectPool, folder: StoredFolder): Promise<Oid | undefined> {
-  const { entries, folders } = await listFolder(objects, folder);
-  const describe = async ([name, entry]: [BytePath, Entry]): Promise<TreeEntry[]> => {
-    if (isContent(entry)) return entry.private ? [] : [{ name, mode: gitModeOf(entry), oid: entry.oid }];
-    const below = folders.get(name);
-    const oid = below && (await publicTree(objects, below));
-    return oid ? [{ name, mode: Mode.tree, oid }] : [];
-  };
-  const kept = (await Promise.all([...entries].map(describe))).flat();
-  return kept.length === 0 ? undefined : treeId(objects, kept);
-}
+  /** Undefined for a folder with no source in it. It reads only the folders that differ from the commit's. */
+  async function publicTree(at: BytePath, folder: StoredFolder, committed?: StoredFolder): Promise<Oid | undefined> {
+    if (folder.tree === committed?.tree) return folder.tree;
+    const { entries, folders } = await listFolder(objects, folder);
+    const inCommit = committed && (await listFolder(objects, committed)).folders;
+    const describe = async ([name, entry]: [BytePath, Entry]): Promise<TreeEntry[]> => {
+      const path = childOf(at, name);
+      if (isContent(entry))
+        return entry.private || foreign.has(path) ? [] : [{ name, mode: gitModeOf(entry), oid: entry.oid }];
+      const below = folders.get(name);
+      const oid = below && (await publicTree(path, below, inCommit?.get(name)));
+      return oid ? [{ name, mode: Mode.tree, oid }] : [];
+    };
+    const kept = (await Promise.all([...entries].map(describe))).flat();
+    return kept.length === 0 ? undefined : treeId(kept);
+  }
 
-function treeId({ format }: ObjectPool, entries: readonly TreeEntry[]): Oid {
-  return hashObject(format, "tree", encodeTree(entries));
+  function treeId(entries: readonly TreeEntry[]): Oid {
+    return hashObject(objects.format, "tree", encodeTree(entries));
+  }
 }
