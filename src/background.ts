@@ -9,7 +9,10 @@ import { emptyTrash } from "./workspaces/trash.js";
 
 async function main(path: string): Promise<void> {
   setPriority(constants.priority.PRIORITY_BELOW_NORMAL);
-  const context = new ProjectContext(await readLayout(path), await loadConfig(path), { watch: false, background: true });
+  const context = new ProjectContext(await readLayout(path), await loadConfig(path), {
+    watch: false,
+    background: true,
+  });
   const store = context.findStore();
   if (store) await serveUpkeep(store, () => emptyTrash(context, new Pace())).finally(() => context.close());
 }

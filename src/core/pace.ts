@@ -2,7 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import { CoppiceError } from "./errors.js";
 
 export interface Progress {
-  readonly phase: "waiting" | "linking" | "scanning" | "reading" | "writing" | "deleting";
+  readonly phase: "waiting" | "linking" | "scanning" | "reading" | "writing";
   /** How many items of this phase are done. */
   readonly done: number;
 }
@@ -20,7 +20,7 @@ const SLICE_MS = 10;
  */
 export class Pace {
   private deadline = performance.now() + SLICE_MS;
-  private readonly done = { waiting: 0, linking: 0, scanning: 0, reading: 0, writing: 0, deleting: 0 };
+  private readonly done = { waiting: 0, linking: 0, scanning: 0, reading: 0, writing: 0 };
 
   /** Background work passes `giveWay`, which resolves when nothing more urgent is running. */
   constructor(

@@ -76,7 +76,7 @@ export async function deleteTree(path: BytePath, pace: Pace, device?: number): P
   for (const { name, isFolder } of listNames(at)) {
     if (isFolder) await deleteTree(`${path}/${name}`, pace, stats.dev);
     else ifExists(() => unlinkSync(onDisk(path, name)));
-    const pause = pace.step("deleting");
+    const pause = pace.step("writing");
     if (pause) await pause;
   }
   ifExists(() => rmdirSync(at));

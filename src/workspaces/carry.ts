@@ -151,7 +151,9 @@ function readIfPresent(root: BytePath, path: BytePath): Buffer {
 }
 
 function isInRealFolder(root: BytePath, path: BytePath): boolean {
-  return ancestorsOf(path).every((folder) => isFolderOrAbsent(root, folder)) && existsSync(onDisk(root, parentOf(path)));
+  return (
+    ancestorsOf(path).every((folder) => isFolderOrAbsent(root, folder)) && existsSync(onDisk(root, parentOf(path)))
+  );
 }
 
 function isFolderOrAbsent(root: BytePath, path: BytePath): boolean {
