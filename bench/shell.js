@@ -10,6 +10,9 @@ export function sealEnvironment() {
   // A certificate bundle would add the same large cost to every Node process.
   delete process.env.NODE_EXTRA_CA_CERTS;
   Object.assign(process.env, {
+    COPPICE_DAEMON: "0",
+    // Background work is timed by itself, and must not disturb the next round.
+    COPPICE_BACKGROUND: "0",
     GIT_CONFIG_GLOBAL: devNull,
     GIT_CONFIG_NOSYSTEM: "1",
     GIT_AUTHOR_NAME: "Bench",

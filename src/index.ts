@@ -1,18 +1,25 @@
 export type { ChangedFile } from "./checkpoints/diff.js";
-export type { CheckpointInfo, CheckpointResult, HeadInfo, SkippedPath } from "./checkpoints/history.js";
-export type { TurnFacts } from "./checkpoints/records.js";
+export type {
+  CheckpointInfo,
+  CheckpointResult,
+  HeadInfo,
+  History,
+  RunningTurn,
+  SkippedPath,
+} from "./checkpoints/history.js";
 export type { ChangeReport } from "./checkpoints/restore/apply.js";
 export type { RestoreResult, UndoResult } from "./checkpoints/restore/restore.js";
 export type { RevertResult } from "./checkpoints/restore/revert.js";
 export type { Notice } from "./checkpoints/state.js";
 export type { Status } from "./checkpoints/status.js";
-export type { TurnContext, TurnResult } from "./checkpoints/turns/run.js";
+export type * from "./checkpoints/turns/public.js";
 export { CoppiceError, type ErrorCode, explain } from "./core/errors.js";
 export type { Output } from "./core/output.js";
 export type { OperationOptions, Progress } from "./core/pace.js";
 export type { NamedPath } from "./core/paths.js";
 export { exitCodeOf } from "./core/process-tree.js";
 export type { PathInput } from "./core/selection.js";
+export * from "./evidence/public.js";
 export {
   type Allocation,
   type CreatedWorkspace,
@@ -23,8 +30,10 @@ export {
   type Project,
   type ProjectOptions,
 } from "./project.js";
+export type * from "./test-runs/public.js";
 export type {
   CheckpointId,
+  CheckpointOptions,
   DiffOptions,
   DiffResult,
   LabelOptions,
@@ -32,5 +41,6 @@ export type {
   ShowResult,
   Workspace,
 } from "./workspace.js";
-export { isProject } from "./workspaces/layout.js";
+export { findStore, isProject } from "./workspaces/layout.js";
+export { recordMissedTurn } from "./workspaces/missed-turns.js";
 export { resolveTaskFolder, type Task } from "./workspaces/task-folder.js";

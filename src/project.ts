@@ -1,6 +1,7 @@
 import { loadConfig } from "./core/config.js";
 import { CoppiceError, explained } from "./core/errors.js";
 import type { OperationOptions } from "./core/pace.js";
+import { Evidence } from "./evidence/evidence.js";
 import { Workspace } from "./workspace.js";
 import { ProjectContext } from "./workspaces/context.js";
 import { createWorkspace, planWorkspace } from "./workspaces/create.js";
@@ -63,10 +64,13 @@ export function initProject(
 /** A repository with its worktrees, or a plain folder. Close it when you are done. */
 export class Project {
   readonly path: string;
+  /** The files that test runs produced. */
+  readonly evidence: Evidence;
   readonly #context: ProjectContext;
 
   private constructor(context: ProjectContext) {
     this.path = context.layout.path;
+    this.evidence = new Evidence(context);
     this.#context = context;
   }
 

@@ -3,11 +3,14 @@ import { capture } from "./checkpoints/capture.js";
 import type { Change } from "./checkpoints/compare.js";
 import { type ChangedFile, Comparison, describeChanges } from "./checkpoints/diff.js";
 import {
-  type CheckpointInfo,
   type CheckpointResult,
   type FileInfo,
+  type FoundFile,
   findFile,
-  listCheckpoints,
+  findSide,
+  type History,
+  type Page,
+  readHistory,
   takeCheckpoint,
 } from "./checkpoints/history.js";
 import type { LockedWorkspace } from "./checkpoints/locked-workspace.js";
@@ -26,6 +29,7 @@ import type { Session } from "./checkpoints/session.js";
 import type { Notice } from "./checkpoints/state.js";
 import { readStatus, type Status, statusBeforeCheckpoints } from "./checkpoints/status.js";
 import { readTurn } from "./checkpoints/turns/changes.js";
+import { Conversation } from "./checkpoints/turns/conversation.js";
 import { runTurn, type TurnContext, type TurnResult } from "./checkpoints/turns/run.js";
 import { visibleChanges } from "./checkpoints/visible-changes.js";
 import { CoppiceError } from "./core/errors.js";
@@ -41,6 +45,11 @@ export type CheckpointId = number | string;
 
 export interface LabelOptions extends OperationOptions {
   readonly label?: string;
+}
+
+export interface CheckpointOptions extends LabelOptions {
+  /** A repeat with the same id answers as the first did. */
+  readonly requestId?: string;
 }
 
 export interface PathOptions extends OperationOptions {
@@ -96,9 +105,9 @@ export class Workspace {
   }
 
   /** Saves the whole state. It is on disk when this resolves. */
-  async checkpoint(options: LabelOptions = {}): Promise<CheckpointResult> {
+  async checkpoint(options: CheckpointOptions = {}): Promise<CheckpointResult> {
     const label = checkLabel(options.label);
-    return this.#session.locked(options, (held) => takeCheckpoint(held, label));
+    return this.#session.locked(options, (held) => takeCheckpoint(held, label, options.requestId));
   }
 
   /** Runs `work` between two checkpoints. The second is taken even if `work` throws. */
@@ -106,12 +115,25 @@ export class Workspace {
     return runTurn(this.#session, checkLabel(options.label), options, work);
   }
 
+  /** An agent's conversation here, for turns that begin in one process and end in another. */
+  conversation(agent: string, id: string): Conversation {
+    return new Conversation(this.#session, agent, id);
+  }
+
   /** The checkpoints, newest first. */
-  async log(
-    options: OperationOptions & { readonly limit?: number } = {},
-  ): Promise<{ kind: "log"; checkpoints: CheckpointInfo[] }> {
-    const list = (held: LockedWorkspace) => listCheckpoints(held, options.limit ?? Infinity);
-    return { kind: "log", checkpoints: this.#session.hasRecords ? await this.#session.locked(options, list) : [] };
+  async log(options: OperationOptions & Page = {}): Promise<History> {
+    if (!this.#session.hasRecords) return { kind: "log", checkpoints: [], missed: [], runningTurns: [] };
+    return this.#session.locked(options, (held) => readHistory(held, options));
+  }
+
+  /** A text that changes whenever the checkpoints or running turns may have. It takes no lock and reads no file. */
+  revision(): string {
+    return this.#session.revision;
+  }
+
+  /** How many files this process's last scan saw. */
+  get knownFiles(): number {
+    return this.#session.knownFiles;
   }
 
   /** The present state, and how it differs from the newest checkpoint. */
@@ -131,9 +153,21 @@ export class Workspace {
   ): Promise<ShowResult> {
     const inside = pathInside(toBytePath(this.path), path);
     const name = await this.#resolve(id, options);
-    const { info, write } = await this.#session.locked(options, (held) => findFile(held, name, inside));
-    if (options.output) await write(options.output);
-    return { kind: "file", ...info, content: options.output ? Buffer.alloc(0) : await collect(write) };
+    return deliver(await this.#session.locked(options, (held) => findFile(held, name, inside)), options.output);
+  }
+
+  /** A changed file as it was before or after a diff. A private file is refused. */
+  async showSide(
+    side: "before" | "after",
+    path: PathInput,
+    options: Omit<DiffOptions, "paths" | "patch"> = {},
+  ): Promise<ShowResult> {
+    const inside = pathInside(toBytePath(this.path), path);
+    const find = await this.#changeFinder({ ...options, paths: [path] });
+    const found = await this.#session.locked(options, async (held) =>
+      findSide(held, (await find(held)).own, inside, side),
+    );
+    return deliver(found, options.output);
   }
 
   async diff(options: DiffOptions = {}): Promise<DiffResult> {
@@ -174,11 +208,11 @@ export class Workspace {
   }
 
   /** What whoever works here has yet to learn. Each notice is given out once. */
-  async takeNotices(options: OperationOptions = {}): Promise<readonly Notice[]> {
+  async takeNotices(options: OperationOptions & { readonly dryRun?: boolean } = {}): Promise<readonly Notice[]> {
     if (!this.#session.hasRecords) return [];
     return this.#session.locked(options, async ({ ledger }) => {
       const { notices } = ledger.state;
-      if (notices.length > 0) await ledger.commit({ ...ledger.state, notices: [] });
+      if (notices.length > 0 && !options.dryRun) await ledger.commit({ ...ledger.state, notices: [] });
       return notices;
     });
   }
@@ -230,6 +264,11 @@ export class Workspace {
       return { own: await visibleChanges(held.objects, before.snapshot, after.snapshot, selection), incoming: [] };
     };
   }
+}
+
+async function deliver({ info, write }: FoundFile, output: Output | undefined): Promise<ShowResult> {
+  if (output) await write(output);
+  return { kind: "file", ...info, content: output ? Buffer.alloc(0) : await collect(write) };
 }
 
 function checkLabel(label: string | undefined): string | undefined {

@@ -1,26 +1,26 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { CoppiceError } from "../core/errors.js";
+import { CoppiceError, ifExists } from "../core/errors.js";
 import { decodeCommit, encodeCommit, encodeTree, Mode, type Oid, type TreeEntry } from "../git/objects.js";
 import type { Store } from "../store/store.js";
 import { type Capture, type Snapshot, sameSnapshot } from "./capture.js";
 import { type LockedWorkspace, workspaceKey } from "./locked-workspace.js";
 import type { Operation, WorkspaceState } from "./state.js";
+import type { TurnFacts } from "./turns/facts.js";
 
-export type CheckpointReason = "manual" | "turn-start" | "turn" | `before-${Operation}` | "correction";
+export type CheckpointReason =
+  | "manual"
+  | "turn-start"
+  | "turn"
+  | `before-${Operation}`
+  | "correction"
+  | "send"
+  | "submit"
+  | "receive"
+  | "fork"
+  | "before-remove";
 
-export interface TurnFacts {
-  /** The checkpoint that the turn began at. */
-  readonly start: number;
-  readonly startedAt: string;
-  /** "interrupted" means that its process died, and a later command closed it. */
-  readonly outcome: "completed" | "failed" | "interrupted";
-  readonly exitCode?: number;
-  /** It ran inside another turn. */
-  readonly nested: boolean;
-  /** An unrelated turn ran in the workspace at the same time, so its diff may hold that turn's edits. */
-  readonly overlapped: boolean;
-}
+export type { TurnFacts };
 
 /** The body of a checkpoint's commit message. */
 export interface CheckpointRecord extends CheckpointDetails {
@@ -32,6 +32,8 @@ export interface CheckpointRecord extends CheckpointDetails {
 export interface CheckpointDetails {
   readonly reason: CheckpointReason;
   readonly label?: string;
+  /** For one that was taken on another machine. */
+  readonly time?: string;
   readonly turn?: TurnFacts;
   /** An entry list of what a restore was about to replace and the snapshot does not cover. */
   readonly displaced?: Oid;
@@ -52,14 +54,14 @@ export interface Draft {
   readonly refs: Record<string, Oid>;
 }
 
-function refPrefix(workspace: string): string {
+export function refPrefix(workspace: string): string {
   return `refs/checkpoints/${workspaceKey(workspace)}/`;
 }
 
 /** An unchanged state keeps its number, except at the end of a turn. */
 export function draftCheckpoint(
   held: LockedWorkspace,
-  { snapshot, commits }: Capture,
+  { snapshot, commits }: Pick<Capture, "snapshot" | "commits">,
   details: CheckpointDetails,
 ): Draft {
   const { state } = held.ledger;
@@ -68,7 +70,7 @@ export function draftCheckpoint(
   }
   const id = state.lastId + 1;
   const time = new Date();
-  const record: CheckpointRecord = { id, time: time.toISOString(), ...details, snapshot };
+  const record: CheckpointRecord = { id, ...details, time: details.time ?? time.toISOString(), snapshot };
   const tree = held.objects.add("tree", encodeTree(partsOf(record)));
   const message = `Checkpoint ${id} of ${held.name}\n\n${JSON.stringify(record)}\n`;
   const commit = held.objects.add("commit", encodeCommit({ tree, parents: commits, message }, time));
@@ -118,7 +120,8 @@ export function noSuchCheckpoint({ workspace, id }: { workspace: string; id?: nu
 /** For a workspace whose log is lost: numbers go on from the published ones, and are never reused. */
 export async function highestPublishedId(store: Store, workspace: string): Promise<number> {
   const prefix = refPrefix(workspace);
-  if (![prefix, "packed-refs"].some((path) => existsSync(join(store.path, path)))) return 0;
+  const isPacked = ifExists(() => readFileSync(join(store.path, "packed-refs")))?.includes(prefix);
+  if (!isPacked && !existsSync(join(store.path, prefix))) return 0;
   const refs = await store.git.lines(["for-each-ref", "--format=%(refname)", prefix]);
   return refs.reduce((highest, ref) => Math.max(highest, Number(ref.slice(prefix.length))), 0);
 }

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Config } from "../core/config.js";
 import { CoppiceError, explain } from "../core/errors.js";
@@ -69,6 +69,16 @@ export class Session {
   get hasRecords(): boolean {
     const store = this.host.findStore();
     return store !== undefined && existsSync(recordsFolder(store, this.name));
+  }
+
+  get revision(): string {
+    const store = this.host.findStore();
+    const stats = store && statSync(join(recordsFolder(store, this.name), "log"), { throwIfNoEntry: false });
+    return stats ? `${stats.ino} ${stats.size} ${stats.ctimeMs}` : "";
+  }
+
+  get knownFiles(): number {
+    return this.memory?.scanner.knownFiles ?? 0;
   }
 
   /** Runs `work` under the lock, on a workspace in which nothing is half done. */

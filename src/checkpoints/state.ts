@@ -3,6 +3,9 @@ import type { Head } from "../git/head.js";
 import type { Oid } from "../git/objects.js";
 import type { Snapshot } from "./capture.js";
 import type { Journal } from "./restore/journal.js";
+import type { HandoverState, Line } from "./restore/line.js";
+import type { OpenTurn } from "./turns/facts.js";
+import { type Inbox, post } from "./turns/inbox.js";
 
 /** All that changes about a workspace's records. Each frame of its log holds a whole copy. */
 export interface WorkspaceState {
@@ -15,21 +18,20 @@ export interface WorkspaceState {
   readonly allocation?: string;
   readonly turns: readonly OpenTurn[];
   readonly notices: readonly Notice[];
+  readonly inbox?: Inbox;
   readonly undo?: UndoRecord;
+  readonly handover?: HandoverState;
+  /** The request that the newest checkpoint answered, and that checkpoint's number. */
+  readonly savedFor?: string;
+  /** The last checkpoints of earlier folders under this name, which `gc` keeps. */
+  readonly pinned?: readonly number[];
   /** A change to the workspace that has begun and not ended. */
   readonly journal?: Journal;
 }
 
-export interface OpenTurn {
-  readonly token: string;
-  readonly start: number;
-  readonly startedAt: string;
-  readonly label?: string;
-  readonly nested: boolean;
-  readonly overlapped: boolean;
-}
+export type { OpenTurn };
 
-export type Operation = "restore" | "revert" | "undo";
+export type Operation = "restore" | "revert" | "undo" | "receive" | "realign" | "rebase" | "land";
 
 /** How much a restore puts back: everything, all working files, or just certain paths. */
 export type Scope = "all" | "files" | "paths";
@@ -42,11 +44,25 @@ export interface UndoRecord {
   readonly replaced: Oid;
   /** Where the operation left HEAD. */
   readonly head?: Head;
+  /** The line before, if the operation changed it. */
+  readonly line?: Line;
 }
 
 /** Something that whoever works in the workspace must learn. It is stored until it is taken. */
 export interface Notice {
-  readonly kind: "recovered" | "stranded" | "interrupted-turn" | "missed-change";
+  readonly kind:
+    | "recovered"
+    | "stranded"
+    | "interrupted-turn"
+    | "missed-change"
+    | "restored"
+    | "realigned"
+    | "ancestry-unknown"
+    | "remote-predates-allocation"
+    | "transferred"
+    | "rebased"
+    | "landed"
+    | "not-sent";
   readonly message: string;
   readonly paths?: readonly NamedPath[];
 }
@@ -57,5 +73,5 @@ const MOST_PATHS = 20;
 
 export function withNotice(state: WorkspaceState, notice: Notice): WorkspaceState {
   const short = { ...notice, paths: notice.paths?.slice(0, MOST_PATHS) };
-  return { ...state, notices: [...state.notices, short].slice(-MOST_NOTICES) };
+  return post({ ...state, notices: [...state.notices, short].slice(-MOST_NOTICES) }, short);
 }

@@ -5,7 +5,9 @@ import { type PausedOperation, readPaused } from "../git/paused.js";
 import { capture, sameSnapshot } from "./capture.js";
 import { type ChangedFile, describeChanges } from "./diff.js";
 import {
+  type Activity,
   type CheckpointInfo,
+  describeActivity,
   describeCheckpoint,
   describeHead,
   describeSkipped,
@@ -14,10 +16,9 @@ import {
 } from "./history.js";
 import type { LockedWorkspace } from "./locked-workspace.js";
 import { readCheckpoint } from "./records.js";
-import type { Operation } from "./state.js";
 import { visibleChanges } from "./visible-changes.js";
 
-export interface Status {
+export interface Status extends Activity {
   /** Absent in a plain folder. */
   readonly head?: HeadInfo;
   readonly paused?: PausedOperation;
@@ -28,13 +29,10 @@ export interface Status {
   readonly changed: boolean;
   readonly files: readonly ChangedFile[];
   readonly skipped: readonly SkippedPath[];
-  readonly runningTurns: readonly { readonly start: number; readonly startedAt: string; readonly label?: string }[];
-  /** What `undo` would reverse. */
-  readonly undo?: { readonly operation: Operation; readonly previous: number };
 }
 
 export async function readStatus(held: LockedWorkspace): Promise<Status> {
-  const { lastId, anchor, turns, undo } = held.ledger.state;
+  const { lastId, anchor } = held.ledger.state;
   if (lastId === 0) return { ...(await statusBeforeCheckpoints(held.checkout)), anchor };
   const present = await capture(held, { full: false });
   const { snapshot } = present;
@@ -47,8 +45,7 @@ export async function readStatus(held: LockedWorkspace): Promise<Status> {
     changed: !sameSnapshot(last.snapshot, snapshot),
     files: describeChanges(await visibleChanges(held.objects, last.snapshot, snapshot, Selection.everything)),
     skipped: describeSkipped(present),
-    runningTurns: turns.map(({ start, startedAt, label }) => ({ start, startedAt, label })),
-    undo: undo && { operation: undo.operation, previous: undo.previous },
+    ...describeActivity(held.ledger.state),
   };
 }
 

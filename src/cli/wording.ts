@@ -32,6 +32,11 @@ export function count(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? "" : "s"}`;
 }
 
+export function wordSize(bytes: number): string {
+  const step = Math.min(3, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
+  return step === 0 ? `${bytes} B` : `${(bytes / 1024 ** step).toFixed(1)} ${"KMG"[step - 1]}iB`;
+}
+
 /** Indented lines for the first few items. */
 export function listed<T>(items: readonly T[], word: (item: T) => string, most = MOST_LISTED): string[] {
   const lines = items.slice(0, most).map((item) => `  ${word(item)}`);
@@ -69,6 +74,7 @@ export function wordFile(file: ChangedFile, paint: Paint): string {
 
 export function wordCheckpoint({ reason, label, turn, paused }: CheckpointInfo, paint: Paint): string {
   const remarks = [
+    turn?.agent && plain(`${turn.agent} ${turn.conversation?.slice(0, 8)}`),
     turn && `from ${turn.start}`,
     turn?.exitCode ? `exit ${turn.exitCode}` : turn?.outcome !== "completed" && turn?.outcome,
     turn?.nested && "nested",

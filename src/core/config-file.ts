@@ -4,6 +4,7 @@ import {
   boolean,
   int,
   minLength,
+  nonnegative,
   number,
   partial,
   positive,
@@ -17,6 +18,7 @@ import { CoppiceError } from "./errors.js";
 const text = string("must be a string").check(minLength(1, "must not be empty"));
 const texts = array(string("must be a list of strings"), "must be a list of strings");
 const amount = number("must be a number above 0").check(positive("must be a number above 0"));
+const amountOrNone = number("must be a number, 0 or above").check(nonnegative("must be a number, 0 or above"));
 const whole = int("must be a whole number above 0").check(positive("must be a whole number above 0"));
 const flag = boolean("must be true or false");
 
@@ -33,9 +35,18 @@ const schema = table({
   setup: text,
   teardown: text,
   store: table({ "budget-mib": amount, "keep-days": amount }),
-  handover: table({ remote: text, "send-after-turn": flag }),
+  handover: table({ remote: text, "send-after-turn": flag, "deepen-seconds": amount }),
   land: table({ check: text, require: texts, "timeout-minutes": amount }),
-  test: table({ runner: text, command: text, files: texts, workers: whole, timings: text, "timeout-minutes": amount }),
+  test: table({
+    runner: text,
+    command: text,
+    setup: text,
+    "startup-seconds": amountOrNone,
+    files: texts,
+    workers: whole,
+    timings: text,
+    "timeout-minutes": amount,
+  }),
   evidence: table({ include: texts, exclude: texts, "max-mib": amount, "keep-days": amount }),
   agents: table({ "checkpoint-tools": flag }),
 });

@@ -13,11 +13,13 @@ export interface Config {
   /** A shell command that runs before a workspace is removed. */
   readonly teardown?: string;
   readonly store: { readonly budgetMib: number; readonly keepDays: number };
-  readonly handover: { readonly remote: string; readonly sendAfterTurn: boolean };
+  readonly handover: { readonly remote: string; readonly sendAfterTurn: boolean; readonly deepenSeconds: number };
   readonly land: { readonly check?: string; readonly require: readonly string[]; readonly timeoutMinutes: number };
   readonly test: {
     readonly runner?: string;
     readonly command?: string;
+    readonly setup?: string;
+    readonly startupSeconds: number;
     readonly files: readonly string[];
     readonly workers?: number;
     readonly timings?: string;
@@ -39,9 +41,9 @@ const DEFAULTS: Config = {
   caches: [],
   maxFileMib: 512,
   store: { budgetMib: 5120, keepDays: 30 },
-  handover: { remote: "origin", sendAfterTurn: false },
+  handover: { remote: "origin", sendAfterTurn: false, deepenSeconds: 60 },
   land: { require: [], timeoutMinutes: 60 },
-  test: { files: [] },
+  test: { files: [], startupSeconds: 0.1 },
   evidence: { include: [], exclude: [], maxMib: 2048, keepDays: 7 },
   agents: { checkpointTools: false },
 };

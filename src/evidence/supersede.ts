@@ -9,7 +9,11 @@ import { type EvidenceFile, pathInWorker, updateManifest } from "./manifest.js";
  * Makes way for new files at `paths`: what was kept there before, `out.png`, becomes `out~1.png`.
  * It gives the worker's kept files as they then are.
  */
-export async function supersede(run: string, kept: readonly EvidenceFile[], paths: readonly string[]): Promise<EvidenceFile[]> {
+export async function supersede(
+  run: string,
+  kept: readonly EvidenceFile[],
+  paths: readonly string[],
+): Promise<EvidenceFile[]> {
   const along = (path: string) => [path, ...ancestorsOf(path)];
   const [incoming, needed] = [new Set(paths), new Set(paths.flatMap(along))];
   const taken = new Set([...needed, ...kept.flatMap(({ path }) => along(path))]);

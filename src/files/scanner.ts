@@ -66,6 +66,10 @@ export class Scanner {
     return this.watcher !== undefined;
   }
 
+  get knownFiles(): number {
+    return this.cache?.top.summary.files ?? 0;
+  }
+
   async scan(request: ScanRequest): Promise<FolderNode> {
     const repositories = new Set<Repository>();
     try {
@@ -134,7 +138,7 @@ export class Scanner {
   /** Waits for the second scan, so that a program that takes one checkpoint never pays for it. */
   private async startWatcherIfItPays(): Promise<void> {
     if (!this.mayWatch || this.watcher) return;
-    const files = this.cache?.top.summary.files ?? 0;
+    const files = this.knownFiles;
     if (this.options.watch === "auto" && files < WATCH_FROM_FILES) return;
     this.watcher = await Watcher.start(this.root, files);
     this.mayWatch = this.watcher !== undefined;

@@ -107,7 +107,7 @@ const FLAG_NAMES = [
   ["skip-worktree", IndexFlag.skipWorktree],
 ] as const;
 
-function layerName(flags: number): string {
+export function layerName(flags: number): string {
   const marks = FLAG_NAMES.filter(([, flag]) => flags & flag).map(([name]) => name);
   return [`stage-${(flags & IndexFlag.stage) >> 12}`, ...marks].join("+");
 }

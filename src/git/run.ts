@@ -10,7 +10,7 @@ import { withoutRepositoryVariables } from "./environment.js";
 export interface GitContext {
   readonly cwd: string;
   readonly env?: Readonly<Record<string, string | undefined>>;
-  readonly config?: Readonly<Record<string, string>>;
+  readonly config?: Readonly<Record<string, string | undefined>>;
   /** A held lock. Git inherits it, so it stays held until git ends even if this process dies. */
   readonly lock?: number;
   readonly signal?: AbortSignal;
@@ -65,6 +65,11 @@ export class Git {
     return this.with({ env: { GIT_NO_LAZY_FETCH, GIT_ALLOW_PROTOCOL } });
   }
 
+  /** For what git does in the user's name. Never use it under a workspace's lock: a hook may call Coppice. */
+  withHooks(): Git {
+    return this.with({ config: { "core.hooksPath": undefined } });
+  }
+
   /** Lets git read the objects in another folder too. */
   borrowing(objects: string): Git {
     const quoted = objects.includes(delimiter) ? `"${objects.replace(/["\\]/g, "\\$&")}"` : objects;
@@ -97,10 +102,9 @@ export class Git {
   start(args: readonly string[]): GitProcess {
     const { cwd, env, config, lock, signal } = this.context;
     throwIfAborted(signal);
-    const settings = Object.entries({ ...QUIET_CONFIG, ...config }).flatMap(([key, value]) => [
-      "-c",
-      `${key}=${value}`,
-    ]);
+    const settings = Object.entries({ ...QUIET_CONFIG, ...config }).flatMap(([key, value]) =>
+      value === undefined ? [] : ["-c", `${key}=${value}`],
+    );
     // With -C rather than a working folder, a failure to start can only mean that git is missing.
     const child = spawn("git", ["-C", cwd, ...settings, ...args], {
       env: {
@@ -120,7 +124,12 @@ export class Git {
     stderr.on("data", (chunk) => complaints.push(chunk));
     // Git may end without reading all of its input; its exit code tells the story.
     stdin.on("error", () => {});
-    const stop = () => child.kill();
+    const exited = new Promise((resolve) => child.once("exit", resolve));
+    const stop = () => {
+      child.kill();
+      // A transport that git leaves behind on a dead connection would keep the pipes open.
+      void exited.then(() => [stdout.destroy(), stderr.destroy()]);
+    };
     signal?.addEventListener("abort", stop);
     const ended = new Promise<number | Error>((resolve) => {
       child.once("error", resolve).once("close", (code) => resolve(code ?? -1));

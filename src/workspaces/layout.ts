@@ -16,15 +16,30 @@ export interface Layout {
   readonly hasRoot: boolean;
   /** The checkout through which the project was opened. Undefined for a plain folder. */
   readonly opened: GitLocation | undefined;
+  /** Where it was opened through a workspace that is a clone, that clone; `opened` is then the project itself. */
+  readonly clone?: GitLocation;
   readonly objectFormat: ObjectFormat;
   readonly storePath: string;
   readonly workspacesFolder: string;
 }
 
+/** In the git folder of a workspace that is a clone: that folder, a zero byte, and the project. */
+export const PROJECT_LINK = "coppice-project";
+
 /** Whether `folder` itself is the top of a repository, of a worktree, or of a plain project. */
 export function isProject(folder: string): boolean {
   const path = ifExists(() => realpathSync.native(folder));
   return path !== undefined && (locateRepository(path) !== undefined || existsSync(plainStorePath(path)));
+}
+
+/** The existing store of the project that has a top at `folder`. It starts no git. */
+export function findStore(folder: string): string | undefined {
+  const path = ifExists(() => realpathSync.native(folder));
+  if (path === undefined) return undefined;
+  const found = locateRepository(path);
+  const commonDir = found && (projectOfClone(found) ?? found).commonDir;
+  const stores = commonDir ? [join(commonDir, "coppice"), plainStorePath(dirname(commonDir))] : [plainStorePath(path)];
+  return stores.find(existsSync);
 }
 
 export function requireFolder(folder: string): string {
@@ -40,7 +55,9 @@ export function requireFolder(folder: string): string {
 
 /** `path` is a real path. A folder that is no repository is laid out as a plain project. */
 export async function readLayout(path: string): Promise<Layout> {
-  const opened = locateRepository(path);
+  const found = locateRepository(path);
+  const clone = found && projectOfClone(found) && found;
+  const opened = found && (projectOfClone(found) ?? found);
   if (opened === undefined)
     return {
       path,
@@ -63,6 +80,7 @@ export async function readLayout(path: string): Promise<Layout> {
     path: top,
     hasRoot: root !== undefined,
     opened,
+    clone,
     objectFormat,
     storePath: keepsPlainStore ? plainStorePath(top) : ownStore,
     workspacesFolder: `${root ?? top.replace(/\.git$/, "")}.workspaces`,
@@ -71,6 +89,12 @@ export async function readLayout(path: string): Promise<Layout> {
 
 function locateRepository(path: string): GitLocation | undefined {
   return locateCheckout(path) ?? locateGitDir(path, path);
+}
+
+/** A copy of a clone, or one that has been moved, is a project of its own. */
+function projectOfClone({ gitDir }: GitLocation): GitLocation | undefined {
+  const [own, project] = readLine(join(gitDir, PROJECT_LINK))?.split("\0") ?? [];
+  return own === gitDir && project !== undefined ? locateRepository(project) : undefined;
 }
 
 function plainStorePath(path: string): string {

@@ -13,10 +13,19 @@ export async function checkpoint(cli: Invocation, { message }: { message?: strin
 export async function log(cli: Invocation, { limit }: { limit?: number }): Promise<Reply> {
   const { paint } = cli.terminal;
   const result = await (await cli.workspace()).log({ ...cli.options, limit });
-  const width = String(result.checkpoints[0]?.id).length;
-  const lines = result.checkpoints.map(
-    (info) =>
-      `${paint("bold", String(info.id).padStart(width))}  ${paint("dim", wordTime(info.time))}  ${wordCheckpoint(info, paint)}`,
+  const width = String(result.checkpoints[0]?.id ?? "").length;
+  const entries = result.checkpoints.map((info) => ({
+    id: String(info.id),
+    time: info.time,
+    text: wordCheckpoint(info, paint),
+  }));
+  for (const { time, label, agent, error } of result.missed) {
+    const text = `${paint("red", "no checkpoint ")} ${plain(`${label ?? ""} (${agent}: ${error.message})`.trimStart())}`;
+    const older = entries.findIndex((entry) => entry.time < time);
+    entries.splice(older < 0 ? entries.length : older, 0, { id: "-", time, text });
+  }
+  const lines = entries.map(
+    ({ id, time, text }) => `${paint("bold", id.padStart(width))}  ${paint("dim", wordTime(time))}  ${text}`,
   );
   return {
     result,

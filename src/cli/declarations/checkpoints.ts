@@ -62,7 +62,7 @@ export const declareCheckpoints: Declare = (program, act) => {
     .action(act(restoring, "revert"));
   program
     .command("undo")
-    .description("reverse the last restore, revert or undo")
+    .description("reverse the last restore, revert, receive, rebase, land or undo")
     .option(...HEAD)
     .option(...DRY_RUN)
     .action(act(restoring, "undo"));
