@@ -21,6 +21,7 @@ await Promise.all([
     entryPoints: {
       coppice: "src/cli/launch.cts",
       cli: "src/cli/main.ts",
+      background: "src/background.ts",
       "helper-thread": "src/files/helper-thread.ts",
     },
     format: "cjs",
