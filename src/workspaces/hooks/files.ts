@@ -1,0 +1,102 @@
+import { isUtf8 } from "node:buffer";
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmdirSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { CoppiceError, ifExists } from "../../core/errors.js";
+import { isWithin } from "../../core/paths.js";
+import { replaceFile } from "../../files/durable.js";
+import { type Agent, CLIENTS, type HookFormat, type Hooks } from "./clients.js";
+
+const IGNORE_HEADING = "# Coppice's hooks are no part of this workspace's work.\n";
+
+/** One client's file in one workspace. */
+export class HookFile {
+  readonly path: string;
+  readonly text: string | undefined;
+
+  constructor(
+    readonly top: string,
+    readonly agent: Agent,
+    readonly name = CLIENTS[agent].file,
+  ) {
+    this.path = join(top, name);
+    const bytes = ifExists(() => readFileSync(this.path));
+    if (bytes && !isUtf8(bytes)) throw this.unusable("it is not UTF-8");
+    this.text = bytes?.toString();
+  }
+
+  async read(): Promise<Hooks | undefined> {
+    const { text, agent } = this;
+    return text?.includes(`hook ${agent}`) ? this.withFormat((format) => format.read(text, agent)) : undefined;
+  }
+
+  /** The text with `hooks` in it, or with none of Coppice's. Undefined where no file is needed. */
+  async textWith(hooks: Hooks | undefined): Promise<string | undefined> {
+    if (hooks === undefined && (await this.read()) === undefined) return this.text;
+    const text = await this.withFormat((format) => format.write(this.text, this.agent, hooks));
+    if (text === this.text || isWithin(realTarget(this.path), this.top)) return text;
+    throw new CoppiceError("refused", `${this.path} leads out of the workspace, through a link.`, {
+      hint: "Other projects may share that file. Add the hooks to it by hand, or name only the other agents.",
+    });
+  }
+
+  /** `hidden` keeps a new file out of `git status`. */
+  async save(text: string | undefined, { hidden }: { readonly hidden: boolean }): Promise<void> {
+    if (text === undefined) return this.delete();
+    const path = realTarget(this.path);
+    const temporary = `${path}.coppice-new`;
+    const mode = ifExists(() => statSync(path).mode);
+    mkdirSync(dirname(path), { recursive: true });
+    if (hidden && mode === undefined && !existsSync(this.ignoreFile))
+      writeFileSync(this.ignoreFile, `${IGNORE_HEADING}/.gitignore\n/${basename(this.path)}\n`);
+    // Settings may hold keys, so the new text is never more readable than the old.
+    writeFileSync(temporary, "");
+    if (mode !== undefined) chmodSync(temporary, mode);
+    await replaceFile(path, text, temporary);
+  }
+
+  private get ignoreFile(): string {
+    return join(dirname(this.path), ".gitignore");
+  }
+
+  private delete(): void {
+    rmSync(this.path);
+    if (ifExists(() => readFileSync(this.ignoreFile, "utf8"))?.startsWith(IGNORE_HEADING)) rmSync(this.ignoreFile);
+    const isEmpty = (folder: string) => realTarget(folder) === folder && readdirSync(folder).length === 0;
+    for (let folder = dirname(this.path); folder !== this.top && isEmpty(folder); folder = dirname(folder))
+      rmdirSync(folder);
+  }
+
+  private async withFormat<T>(work: (format: HookFormat) => T): Promise<T> {
+    const format =
+      CLIENTS[this.agent].format === "plugin"
+        ? (await import("./plugin-format.js")).pluginFormat
+        : (await import("./settings-format.js")).settingsFormat;
+    try {
+      return work(format);
+    } catch (cause) {
+      throw cause instanceof SyntaxError ? this.unusable(cause.message) : cause;
+    }
+  }
+
+  private unusable(reason: string): CoppiceError {
+    return new CoppiceError("bad-config", `${this.path} cannot take hooks: ${reason}.`, {
+      hint: "Correct that file, then run `coppice init` again. Nothing was changed.",
+    });
+  }
+}
+
+/** Where a path leads, whether or not it exists yet. */
+function realTarget(path: string): string {
+  return ifExists(() => realpathSync.native(path)) ?? join(realTarget(dirname(path)), basename(path));
+}
