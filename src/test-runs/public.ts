@@ -1,4 +1,7 @@
 import type { OperationOptions } from "../core/pace.js";
+import type { LeftFile } from "../evidence/manifest.js";
+
+export { mergeTestRuns, type TestRuns } from "./test-runs.js";
 
 export type RunnerName = "vitest" | "jest" | "node" | "playwright";
 
@@ -51,8 +54,8 @@ export type TestEvent =
 export interface TestFileSummary {
   readonly path: string;
   readonly seconds: number;
-  /** "missing" means that it was started and left no result; "not-run", that the run ended before it. */
-  readonly status: "passed" | "failed" | "missing" | "not-run";
+  /** "missing" means that the worker was given it, and has no result. */
+  readonly status: "passed" | "failed" | "missing";
 }
 
 export interface TestWorkerSummary {
@@ -131,7 +134,14 @@ export interface TestRunResult extends TestRunSummary {
   readonly workers: readonly TestWorkerSummary[];
   /** How many files of evidence were kept, and what was left, and why. */
   readonly kept: number;
-  readonly left: readonly { readonly path: string; readonly reason: string }[];
+  readonly left: readonly LeftFile[];
+}
+
+export interface PlanOptions extends SuiteOptions {
+  /** The default is the number of workers that a run would have. */
+  readonly shards?: number;
+  /** Leaves out what this machine has learned, as a run with `shard` does. */
+  readonly sharedOnly?: boolean;
 }
 
 export interface PlannedShard {
@@ -147,8 +157,15 @@ export interface TestPlan {
   readonly shards: readonly PlannedShard[];
   /** No plan can have a slowest shard that is faster than this. */
   readonly lowerBound: number;
+  /** Where the weights came from. A run with `shard` goes by the file alone, since other machines have only that. */
+  readonly timings: "file" | "learned" | "none";
   /** The files that were given the default weight. */
   readonly untimed: readonly string[];
+}
+
+export interface MergeOptions extends OperationOptions {
+  /** An absolute path, where nothing is yet, to export the merged run to. */
+  readonly out?: string;
 }
 
 export interface TimingsOptions extends Pick<SuiteOptions, "workspace" | "folder" | "timings" | "signal"> {

@@ -23,7 +23,7 @@ export function planShards(
   timings: Timings,
   startupSeconds: number,
   count: number,
-): Omit<TestPlan, "kind" | "command"> {
+): Omit<TestPlan, "kind" | "command" | "timings"> {
   const items = weigh(files, timings, startupSeconds);
   return {
     shards: balance(items, count).map((shard) => ({

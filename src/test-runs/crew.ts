@@ -1,0 +1,152 @@
+import { join } from "node:path";
+import { explain } from "../core/errors.js";
+import { Pace, throwIfAborted } from "../core/pace.js";
+import type { ProjectContext } from "../workspaces/context.js";
+import { leasePorts } from "../workspaces/ports.js";
+import { Lane } from "./lane.js";
+import type { Item } from "./planning/balance.js";
+import { Schedule } from "./planning/schedule.js";
+import { workerName } from "./records/record.js";
+import type { Run } from "./run.js";
+import type { Listing } from "./runners/runner.js";
+import type { Subject } from "./subject.js";
+import { type Harness, harnessFor, type Suite } from "./suite.js";
+import { Dependencies } from "./workers/dependencies.js";
+import { workerEnvironment } from "./workers/environment.js";
+import { dismiss, takeFreeSlot } from "./workers/pool.js";
+import type { Slot } from "./workers/slots.js";
+import { Worker } from "./workers/worker.js";
+
+/** The workers of one run on this machine. `dismiss` must be called, whatever happens. */
+export class Crew {
+  private readonly slots: Slot[] = [];
+  private readonly workers: Worker[] = [];
+  private readonly hired: Promise<Lane>[] = [];
+  private readonly ready: Promise<Lane | undefined>[] = [];
+  private readonly toTearDown: Lane[] = [];
+  private readonly dependencies: Dependencies;
+  private harness: Harness | undefined;
+
+  constructor(
+    private readonly context: ProjectContext,
+    private readonly run: Run,
+    private readonly subject: Subject,
+    private readonly suite: Suite,
+    private readonly isolateGit: boolean,
+  ) {
+    this.dependencies = new Dependencies(context, subject.home, new Pace({ signal: run.signal }));
+  }
+
+  /** Asks the runner in the first worker. A setup is slow, so `likely` workers go through theirs side by side. */
+  async list(likely: number): Promise<(Listing & { readonly command: string }) | undefined> {
+    const { subject, suite } = this;
+    const first = await this.hire(0);
+    this.harness = harnessFor(suite, first.worker.slot.checkout, () => subject.filesIn(suite.folder));
+    const [isReady] = await this.prepare(this.setupSteps(first).length > 0 ? likely : 1);
+    if (!isReady || this.run.signal.aborted) return undefined;
+    return { ...(await this.harness.list(first.site)), command: this.harness.runner.label };
+  }
+
+  /** All workers start together, so that each gets the first files of its share. */
+  async runFiles(items: readonly Item[], workers: number): Promise<void> {
+    const { runner } = this.harness as Harness;
+    const { signal } = this.run;
+    const lanes = (await this.prepare(workers)).filter((lane) => lane !== undefined);
+    if (signal.aborted) return;
+    await Promise.all(lanes.map((lane) => lane.worker.startTesting(this.setupSteps(lane).length > 0)));
+    const schedule = new Schedule(items, lanes.length);
+    const work = async (lane: Lane, at: number) => {
+      for (let isFit = true; isFit && !signal.aborted; ) {
+        const files = schedule.take(at, runner.mostFiles);
+        isFit = files.length > 0 && (await lane.runBatch(runner, files));
+      }
+    };
+    const fail = (lane: Lane, error: unknown) =>
+      signal.aborted || lane.complain("runner-failed", explain(error).message);
+    await Promise.all(lanes.map((lane, at) => work(lane, at).catch((error) => fail(lane, error))));
+  }
+
+  async dismiss(): Promise<void> {
+    await Promise.allSettled([...this.hired, ...this.ready]);
+    const { teardown } = this.context.config;
+    const tearDown = (lane: Lane) =>
+      lane
+        .runStep(teardown as string, lane.worker.slot.checkout, "clean-up")
+        .catch((error) => lane.complain("clean-up", explain(error).message));
+    if (teardown) await Promise.all(this.toTearDown.map(tearDown));
+    const problems = await Promise.all(this.workers.map((worker) => dismiss(worker)));
+    for (const slot of this.slots) slot.release();
+    for (const problem of problems.flat()) this.run.tell({ kind: "problem", problem });
+  }
+
+  /** Undefined stands for a worker that could not be made ready. The others take over its files. */
+  private prepare(count: number): Promise<(Lane | undefined)[]> {
+    const { run } = this;
+    for (let at = this.ready.length; at < count; at++) {
+      const fail = (error: unknown) => {
+        const message = `${workerName(at + 1)} could not be made ready: ${explain(error).message}`;
+        if (!run.signal.aborted) run.tell({ kind: "problem", problem: { kind: "setup-failed", message } });
+        return undefined;
+      };
+      this.ready.push(
+        this.hire(at)
+          .then((lane) => this.setUp(lane))
+          .catch(fail),
+      );
+    }
+    return Promise.all(this.ready.slice(0, count));
+  }
+
+  private hire(at: number): Promise<Lane> {
+    this.hired[at] ??= this.makeLane(at + 1);
+    return this.hired[at];
+  }
+
+  private async makeLane(number: number): Promise<Lane> {
+    const { context, run, subject, isolateGit } = this;
+    const { snapshot, gitFiles, home } = subject;
+    const { signal } = run;
+    const { folder } = this.suite;
+    throwIfAborted(signal);
+    const slot = await takeFreeSlot(context);
+    this.slots.push(slot);
+    const worker = await Worker.begin(context, slot, {
+      run: run.folder,
+      worker: workerName(number),
+      snapshot,
+      gitFiles,
+    });
+    this.workers.push(worker);
+    const port = await leasePorts(await context.requireStore({}), slot.name);
+    await worker.reset({ signal, onProgress: run.onProgress });
+    const state = await this.dependencies.bringTo(slot, (path) => worker.isCheckpointed(path));
+    if (state === "stale" && number === 1)
+      run.note("The installed dependencies are for another lockfile than the one under test.");
+    const { temporaryFolder } = worker.job;
+    const env = workerEnvironment({ source: home.workTree, slot, folder, temporaryFolder, port, number, isolateGit });
+    return new Lane(worker, { folder, env, port, signal }, run.tell);
+  }
+
+  private async setUp(lane: Lane): Promise<Lane | undefined> {
+    const steps = this.setupSteps(lane);
+    if (this.context.config.setup && !this.context.config.test.setup) this.toTearDown.push(lane);
+    for (const { line, cwd } of steps) {
+      if (await lane.runStep(line, cwd, "setup-failed")) continue;
+      this.run.stop("bail");
+      return undefined;
+    }
+    if (steps.length > 0) await this.dependencies.accept(lane.worker.slot);
+    return lane;
+  }
+
+  /** A worker starts without ignored files, so whatever builds them runs each time. */
+  private setupSteps({ worker: { slot } }: Lane): { line: string; cwd: string }[] {
+    const { setup, test } = this.context.config;
+    const line = test.setup ?? setup;
+    const before = test.setup === undefined ? (this.harness?.before ?? []) : [];
+    return [
+      ...(line === undefined ? [] : [{ line, cwd: slot.checkout }]),
+      ...before.map((step) => ({ line: step, cwd: join(slot.checkout, this.suite.folder) })),
+    ];
+  }
+}

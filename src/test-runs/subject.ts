@@ -1,0 +1,69 @@
+import { capture, type Snapshot } from "../checkpoints/capture.js";
+import { compare } from "../checkpoints/compare.js";
+import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
+import { draftCheckpoint, readCheckpoint } from "../checkpoints/records.js";
+import type { Session } from "../checkpoints/session.js";
+import type { OperationOptions } from "../core/pace.js";
+import { relativeTo, toBytePath, toText } from "../core/paths.js";
+import { Selection } from "../core/selection.js";
+import { describeSource, type Source } from "../evidence/receipt.js";
+import { isContent } from "../files/entry.js";
+import type { GitLocation } from "../git/location.js";
+import { describeGitFolder, type GitFiles } from "./workers/git-folder.js";
+
+/** The state that a run tests. It is fixed at the start, so the workspace is free from then on. */
+export interface Subject {
+  readonly workspace: string;
+  readonly checkpoint: number;
+  readonly snapshot: Snapshot;
+  readonly source: Source;
+  readonly gitFiles: GitFiles;
+  /** The checkout whose dependencies the workers get. */
+  readonly home: GitLocation;
+  /** All files in one of its folders, by their paths from there. */
+  filesIn(folder: string): Promise<string[]>;
+}
+
+export function fixSubject(session: Session, at: number | undefined, options: OperationOptions): Promise<Subject> {
+  return session.locked(options, async (held) => {
+    const { name: workspace, ledger, objects, store, checkout } = held;
+    const { id, snapshot } =
+      at === undefined ? await savePresent(held) : await readCheckpoint(held, { workspace, id: at });
+    // The workers read it from the store.
+    await ledger.publish(objects);
+    const [source, gitFiles] = await Promise.all([
+      describeSource(held, snapshot),
+      snapshot.git ? describeGitFolder(held, snapshot.git.head) : {},
+    ]);
+    return {
+      workspace,
+      checkpoint: id,
+      snapshot,
+      source,
+      gitFiles,
+      home: checkout ?? { workTree: session.path, gitDir: store.path, commonDir: store.path },
+      filesIn: (folder) => session.locked(options, (again) => filesIn(again, snapshot, folder)),
+    };
+  });
+}
+
+/** As `Subject.filesIn`, for the present state, of which it takes no checkpoint. */
+export function presentFilesIn(session: Session, folder: string, options: OperationOptions): Promise<string[]> {
+  return session.locked(options, async (held) =>
+    filesIn(held, (await capture(held, { full: false })).snapshot, folder),
+  );
+}
+
+export async function savePresent(held: LockedWorkspace): Promise<{ id: number; snapshot: Snapshot }> {
+  const present = await capture(held, { full: true });
+  const draft = draftCheckpoint(held, present, { reason: "manual", label: "test" });
+  if (draft.isNew) await held.ledger.commit(draft.state, draft.refs);
+  return { id: draft.id, snapshot: present.snapshot };
+}
+
+async function filesIn({ objects, root }: LockedWorkspace, { files }: Snapshot, folder: string): Promise<string[]> {
+  const selection = Selection.of(root, folder === "" ? undefined : [folder]);
+  return (await compare(objects, undefined, files, selection))
+    .filter(({ path, after }) => isContent(after) && selection.includes(path))
+    .map(({ path }) => toText(relativeTo(toBytePath(folder), path)));
+}

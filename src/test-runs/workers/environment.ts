@@ -1,0 +1,63 @@
+import { existsSync } from "node:fs";
+import { delimiter, dirname, join, relative, sep } from "node:path";
+import { ancestorsOf } from "../../core/paths.js";
+import { type Environment, withoutRepositoryVariables } from "../../git/environment.js";
+import type { Slot } from "./slots.js";
+import { OWNERS_VARIABLE } from "./strays.js";
+
+export interface Surroundings {
+  /** The workspace under test. */
+  readonly source: string;
+  readonly slot: Pick<Slot, "checkout" | "scratch">;
+  /** The suite's folder within it. */
+  readonly folder: string;
+  readonly temporaryFolder: string;
+  readonly port: number;
+  /** From 1. */
+  readonly number: number;
+  readonly isolateGit: boolean;
+}
+
+/** What would tie a test to the command, the turn or the test runner that Coppice itself was started from. */
+const OUTER =
+  /^(GIT_CONFIG_PARAMETERS|COPPICE_(TURNS|WORKSPACE.*)|NODE_TEST_CONTEXT|JEST_WORKER_ID|VITEST(_(MODE|POOL_ID|WORKER_ID))?|OLDPWD)$/;
+
+/** What a runner needs in any checkout: the project's own programs, as `npm test` would have them. */
+export function runnerEnvironment(checkout: string, folder: string, outer: Environment): Environment {
+  const inherited = Object.entries(withoutRepositoryVariables(outer)).filter(([name]) => !OUTER.test(name));
+  const bins = [...new Set([folder, ...ancestorsOf(folder), ""])].map((path) =>
+    join(checkout, path, "node_modules/.bin"),
+  );
+  return { ...Object.fromEntries(inherited), PATH: [...bins, outer.PATH ?? []].flat().join(delimiter) };
+}
+
+export function workerEnvironment(place: Surroundings): Environment {
+  const { checkout, scratch } = place.slot;
+  const { folder, temporaryFolder, port } = place;
+  const redirected = Object.entries(process.env).map(([name, value = ""]) => [name, redirect(value, place)]);
+  const ceilings = [place.isolateGit ? checkout : dirname(checkout), dirname(temporaryFolder)];
+  return {
+    ...runnerEnvironment(checkout, folder, Object.fromEntries(redirected)),
+    GIT_CEILING_DIRECTORIES: ceilings.join(delimiter),
+    TMPDIR: temporaryFolder,
+    TMP: temporaryFolder,
+    TEMP: temporaryFolder,
+    PORT: String(port),
+    COPPICE_PORT: String(port),
+    COPPICE_WORKER: String(place.number),
+    PWTEST_CACHE_DIR: join(scratch, "cache", "playwright"),
+  };
+}
+
+export function ownedBy(env: Environment, token: string): Environment {
+  return { ...env, [OWNERS_VARIABLE]: [env[OWNERS_VARIABLE] ?? [], token].flat().join(",") };
+}
+
+/** A path into the workspace, as `npm run` and CI systems set many, leads to the same place in the worker. */
+function redirect(value: string, { source, slot: { checkout } }: Surroundings): string {
+  const inWorker = (path: string) => {
+    const twin = `${path}${sep}`.startsWith(source + sep) && join(checkout, relative(source, path));
+    return twin && existsSync(twin) ? twin : path;
+  };
+  return value.split(delimiter).map(inWorker).join(delimiter);
+}
