@@ -7,21 +7,29 @@ import { addEntryList, type EntryList } from "../entry-list.js";
 import { describeHead, type HeadInfo } from "../history.js";
 import type { LockedWorkspace } from "../locked-workspace.js";
 import { draftCheckpoint } from "../records.js";
-import type { Operation, Scope } from "../state.js";
-import { planHead, type Stranded } from "./head-plan.js";
+import type { Notice, Operation, Scope } from "../state.js";
+import { type HeadRules, planHead, type Stranded } from "./head-plan.js";
 import { withIndexLock } from "./index-lock.js";
 import { carryOut, type Journal } from "./journal.js";
+import { type Line, lineOf } from "./line.js";
 import type { Blocked, FilePlan, Step } from "./steps.js";
 import type { Left, LeftReason } from "./wishes.js";
 
-export interface Request extends FilePlan {
+export interface Request extends FilePlan, HeadRules {
   readonly operation: Operation;
   readonly scope: Scope;
   readonly left: readonly Left[];
   /** The state whose HEAD, index, paused operation and anchor come back, if the scope is "all". */
-  readonly target?: Snapshot;
-  readonly mayMoveHead?: boolean;
+  readonly target?: Pick<Snapshot, "git" | "anchor">;
   readonly dryRun?: boolean;
+  /** What else becomes true in the same step, even if a later process has to finish it. */
+  readonly conclude?: (stranded: readonly Stranded[]) => Conclusion;
+}
+
+export interface Conclusion {
+  readonly line?: Line;
+  /** In place of the usual notices of stranded commits. */
+  readonly notice?: Notice;
 }
 
 export interface ChangeReport {
@@ -68,18 +76,28 @@ export async function apply<Done extends string>(
   const uncovered = steps.filter(({ path, before }) => before && !sameEntry(before, present.nodes.entry(path)));
   const displaced = uncovered.length > 0 ? addEntryList(objects, befores(uncovered)) : undefined;
   const draft = draftCheckpoint(held, present, { reason: `before-${operation}`, displaced });
+  const { line, notice } = request.conclude?.(git?.head?.stranded ?? []) ?? {};
   const journal: Journal = {
     token: randomBytes(4).toString("hex"),
     steps,
     git,
     anchor: git ? target?.anchor : ledger.state.anchor,
-    undo: { operation, scope, previous: draft.id, replaced: addEntryList(objects, befores(steps)), head: git?.to.head },
+    line,
+    notice,
+    undo: {
+      operation,
+      scope,
+      previous: draft.id,
+      replaced: addEntryList(objects, befores(steps)),
+      head: git?.to.head,
+      line: line && lineOf(ledger.state),
+    },
   };
   await ledger.commit({ ...draft.state, journal }, draft.refs);
 
   const outcome = await carryOut(held, journal, present);
   if (!outcome.isGitRestored) {
-    throw new CoppiceError("busy", `HEAD moved during the ${operation}, so only the working files were put back.`, {
+    throw new CoppiceError("busy", `The index changed during the ${operation}, so it was left alone.`, {
       hint: `Checkpoint ${draft.id} holds the state before. Run the command again to finish.`,
     });
   }
@@ -87,14 +105,11 @@ export async function apply<Done extends string>(
   return { kind: blocked.length > 0 ? "partial" : done, previous: draft.id, ...report(request, git, blocked) };
 }
 
-async function planGit(
-  held: LockedWorkspace,
-  present: Capture,
-  { scope, target, mayMoveHead = false }: Request,
-): Promise<Journal["git"]> {
+async function planGit(held: LockedWorkspace, present: Capture, request: Request): Promise<Journal["git"]> {
+  const { scope, target } = request;
   const [from, to] = [present.snapshot.git, target?.git];
   if (scope !== "all" || !held.checkout || !from || !to) return undefined;
-  return { from, to, head: await planHead(held, held.checkout, from, to, mayMoveHead) };
+  return { from, to, head: await planHead(held, held.checkout, from, to, request) };
 }
 
 function befores(steps: readonly Step[]): EntryList {

@@ -6,6 +6,7 @@ import type { Git } from "../../git/run.js";
 import { checkoutsOf } from "../../git/worktrees.js";
 import type { GitState } from "../capture.js";
 import { type Checkout, type LockedWorkspace, ROOT_WORKSPACE } from "../locked-workspace.js";
+import type { Operation } from "../state.js";
 
 export interface Stranded {
   readonly ref: string;
@@ -27,6 +28,15 @@ export interface HeadPlan {
   readonly stranded: readonly Stranded[];
 }
 
+export interface HeadRules {
+  /** Allows moving HEAD in `root`, and moving a branch back past pushed commits. */
+  readonly mayMoveHead?: boolean;
+  /** The uncommitted edits, as a commit on top of HEAD. It is stranded in HEAD's place. */
+  readonly edits?: Oid;
+  /** A commit whose work lives on in the target in another shape, and so is not stranded. */
+  readonly superseded?: Oid;
+}
+
 const USE_FILES = "--files to restore only the working files";
 
 /** How HEAD and its branch must move, if at all. It refuses moves that need the user's word. */
@@ -35,10 +45,10 @@ export async function planHead(
   checkout: Checkout,
   present: GitState,
   target: GitState,
-  isAllowed: boolean,
+  { mayMoveHead: isAllowed = false, edits, superseded }: HeadRules,
 ): Promise<HeadPlan | undefined> {
   const branches = await findBranchMoves(checkout.git, present.head, target);
-  if (branches.length === 0 && sameHead(present.head, target.head)) return undefined;
+  if (branches.length === 0 && sameHead(present.head, target.head) && edits === undefined) return undefined;
   const refuse = (why: string) =>
     new CoppiceError("refused", why, { hint: `Pass --head to move it anyway, or ${USE_FILES}.` });
   if (held.name === ROOT_WORKSPACE && !isAllowed) {
@@ -53,10 +63,11 @@ export async function planHead(
   // The project may have pruned the target's commits; the store has them.
   await held.objects.pack();
   const git = checkout.git.borrowing(held.store.objects.path);
-  const kept = [target.head.commit, ...branches.map(({ to }) => to)].filter((oid) => oid !== undefined);
+  const kept = [target.head.commit, superseded, ...branches.map(({ to }) => to)].filter((oid) => oid !== undefined);
   const leftBehind = new Map<Oid, number>();
-  for (const tip of new Set([...branches.map(({ from }) => from), present.head.commit])) {
-    const count = tip === undefined ? 0 : await countCommits(git, tip, kept);
+  const tips = [...branches.map(({ from }) => from), present.head.commit];
+  for (const tip of new Set(tips.map((tip) => (tip === present.head.commit ? (edits ?? tip) : tip)))) {
+    const count = tip === undefined || kept.includes(tip) ? 0 : await countCommits(git, tip, kept);
     if (tip === undefined || count === 0) continue;
     leftBehind.set(tip, count);
     const move = branches.find(({ from }) => from === tip);
@@ -91,16 +102,17 @@ async function requireFree(git: Git, branch: BytePath): Promise<void> {
   const [folder] = await checkoutsOf(git, branch);
   if (folder === undefined) return;
   throw new CoppiceError("refused", `Branch "${shortBranch(branch)}" is checked out in ${folder}.`, {
-    hint: `Switch that folder to another branch, or pass ${USE_FILES}.`,
+    hint: `Switch that folder to another branch. A restore also takes ${USE_FILES}.`,
   });
 }
 
-async function countCommits(git: Git, tip: Oid, excluded: readonly string[]): Promise<number> {
+export async function countCommits(git: Git, tip: Oid, excluded: readonly string[]): Promise<number> {
   const [count] = await git.lines(["rev-list", "--count", tip, "--not", ...excluded, "--"]);
   return Number(count);
 }
 
-async function nameStranded(git: Git, workspace: string, tips: ReadonlyMap<Oid, number>): Promise<Stranded[]> {
+/** `tips` gives the number of commits that each holds. A tip that is stranded already keeps its ref. */
+export async function nameStranded(git: Git, workspace: string, tips: ReadonlyMap<Oid, number>): Promise<Stranded[]> {
   if (tips.size === 0) return [];
   const prefix = `refs/coppice/stranded/${workspace}/`;
   const lines = await git.lines(["for-each-ref", "--format=%(objectname) %(refname:lstrip=-1)", `${prefix}*`]);
@@ -114,7 +126,7 @@ async function nameStranded(git: Git, workspace: string, tips: ReadonlyMap<Oid, 
 }
 
 /** Moves what still stands where the plan found it, and answers whether that was everything. */
-export async function moveHead({ git, ...location }: Checkout, plan: HeadPlan): Promise<boolean> {
+export async function moveHead({ git, ...location }: Checkout, plan: HeadPlan, operation: Operation): Promise<boolean> {
   const head = await readHead(location, git);
   const tips = await Promise.all(plan.branches.map(({ branch }) => resolveCommit(git, toText(branch))));
   const headIsKnown = [plan.from, plan.to].some((end) =>
@@ -135,7 +147,7 @@ export async function moveHead({ git, ...location }: Checkout, plan: HeadPlan): 
             : `update ${branch} ${to} ${from}\n`,
       ),
   ];
-  const reason = ["-m", "coppice: restore"];
+  const reason = ["-m", `coppice: ${operation}`];
   if (commands.length > 0) await git.run(["update-ref", ...reason, "--stdin"], { input: toBuffer(commands.join("")) });
   if (plan.to.branch === undefined)
     await git.run(["update-ref", ...reason, "--no-deref", "HEAD", plan.to.commit as Oid]);
@@ -143,10 +155,11 @@ export async function moveHead({ git, ...location }: Checkout, plan: HeadPlan): 
   return true;
 }
 
-/** Whether nothing has moved yet, so that the plan can still be given up. */
+/** Whether the plan has moved nothing yet, so that it can still be given up. */
 export async function isUntouched({ git, ...location }: Checkout, plan: HeadPlan): Promise<boolean> {
   const tips = await Promise.all(plan.branches.map(({ branch }) => resolveCommit(git, toText(branch))));
-  return plan.branches.every(({ to }, at) => tips[at] !== to) && sameHead(await readHead(location, git), plan.from);
+  const hasArrived = !sameHead(plan.from, plan.to) && sameHead(await readHead(location, git), plan.to);
+  return !hasArrived && plan.branches.every(({ to }, at) => tips[at] !== to);
 }
 
 function describeHead({ branch, commit }: Head): string {

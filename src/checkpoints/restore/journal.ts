@@ -1,5 +1,6 @@
 import { renameSync } from "node:fs";
 import { join } from "node:path";
+import { CoppiceError } from "../../core/errors.js";
 import { named } from "../../core/paths.js";
 import { writeSynced } from "../../files/durable.js";
 import type { Oid } from "../../git/objects.js";
@@ -7,20 +8,24 @@ import { type Paused, writePaused } from "../../git/paused.js";
 import { reinstate } from "../../store/transfer.js";
 import { type Capture, capture, type GitState } from "../capture.js";
 import { type Checkout, endsOf, type LockedWorkspace } from "../locked-workspace.js";
-import { type UndoRecord, type WorkspaceState, withNotice } from "../state.js";
-import { type HeadPlan, isUntouched, moveHead } from "./head-plan.js";
+import { type Notice, type UndoRecord, type WorkspaceState, withNotice } from "../state.js";
+import { postRestored } from "../turns/inbox.js";
+import { type HeadPlan, isUntouched, moveHead, type Stranded } from "./head-plan.js";
 import { stagedIndexOf, withIndexLock } from "./index-lock.js";
+import type { Line } from "./line.js";
 import type { Blocked, Step } from "./steps.js";
 import { FileWriter } from "./write-files.js";
 import { buildIndex } from "./write-index.js";
 
-/** A whole restore, revert or undo, written down before its first change. */
+/** A whole change to a workspace, written down before its first change. */
 export interface Journal {
   readonly token: string;
   readonly steps: readonly Step[];
   readonly git?: { readonly from: GitState; readonly to: GitState; readonly head?: HeadPlan };
   /** The anchor afterwards. */
   readonly anchor?: Oid;
+  readonly line?: Line;
+  readonly notice?: Notice;
   readonly undo: UndoRecord;
 }
 
@@ -32,7 +37,7 @@ export interface Outcome {
 
 /** Carries out a journal that has just been committed. If it cannot begin, nothing changes. */
 export async function carryOut(held: LockedWorkspace, journal: Journal, present: Capture): Promise<Outcome> {
-  const finish = await begin(held, journal, present).catch(async (error) => {
+  const finish = await begin(held, journal, present, "give-up").catch(async (error) => {
     const plan = journal.git?.head;
     if (!plan || (await isUntouched(held.checkout as Checkout, plan)))
       await held.ledger.commit({ ...held.ledger.state, journal: undefined });
@@ -47,7 +52,7 @@ export async function carryOut(held: LockedWorkspace, journal: Journal, present:
 export function recover(held: LockedWorkspace, journal: Journal): Promise<void> {
   return withIndexLock(held, async () => {
     new FileWriter(held, journal.steps, journal.token).removeTemporaries();
-    const finish = await begin(held, journal, await capture(held, { full: true }));
+    const finish = await begin(held, journal, await capture(held, { full: true }), "go-on");
     const outcome = await finish();
     const { operation, previous } = journal.undo;
     const exceptions =
@@ -63,25 +68,38 @@ export function recover(held: LockedWorkspace, journal: Journal): Promise<void> 
 }
 
 /** Does all that may well fail, and moves HEAD last. What it returns is mere renames. */
-async function begin(held: LockedWorkspace, journal: Journal, present: Capture): Promise<() => Promise<Outcome>> {
+async function begin(
+  held: LockedWorkspace,
+  journal: Journal,
+  present: Capture,
+  ifHeadHasMoved: "give-up" | "go-on",
+): Promise<() => Promise<Outcome>> {
   const writer = new FileWriter(held, journal.steps, journal.token);
   try {
     await writer.stage();
     const finishGit = await beginGit(held, journal, present);
+    if (finishGit === undefined && ifHeadHasMoved === "give-up") {
+      throw new CoppiceError("busy", `HEAD moved during the ${journal.undo.operation}, so nothing was changed.`, {
+        hint: "Run the command again.",
+      });
+    }
     held.pace.ignoreCancellation();
-    return async () => ({ blocked: await writer.finish(), isGitRestored: await finishGit() });
+    return async () => ({ blocked: await writer.finish(), isGitRestored: (await finishGit?.()) ?? false });
   } catch (error) {
     writer.abandon();
     throw error;
   }
 }
 
-/** Prepares the index and moves HEAD. What it returns puts the index and a paused operation in place. */
+/**
+ * Prepares the index and moves HEAD. What it returns puts the index and a paused operation in place.
+ * It returns nothing if HEAD is no longer where the plan found it.
+ */
 async function beginGit(
   held: LockedWorkspace,
-  { git: plan, anchor }: Journal,
+  { git: plan, anchor, undo }: Journal,
   present: Capture,
-): Promise<() => Promise<boolean>> {
+): Promise<(() => Promise<boolean>) | undefined> {
   const { checkout, objects } = held;
   const now = present.snapshot.git;
   if (plan === undefined || checkout === undefined || now === undefined) return async () => true;
@@ -95,7 +113,7 @@ async function beginGit(
   const commits = [to.head.commit, anchor, ...(paused?.commits ?? [])].filter((oid) => oid !== undefined);
   await reinstate(endsOf(held, checkout), { commits, others: newIndex?.blobs ?? [] }, present.commits);
   if (newIndex) await writeSynced(stagedIndexOf(checkout), newIndex.bytes);
-  if (plan.head && !(await moveHead(checkout, plan.head))) return async () => false;
+  if (plan.head && !(await moveHead(checkout, plan.head, undo.operation))) return undefined;
 
   return async () => {
     if (newIndex) renameSync(stagedIndexOf(checkout), join(checkout.gitDir, "index"));
@@ -105,16 +123,16 @@ async function beginGit(
   };
 }
 
-function closed(state: WorkspaceState, journal: Journal, { isGitRestored }: Outcome): WorkspaceState {
-  let next: WorkspaceState = {
-    ...state,
-    journal: undefined,
-    undo: journal.undo,
-    anchor: isGitRestored ? journal.anchor : state.anchor,
-  };
-  for (const { ref, commits } of isGitRestored ? (journal.git?.head?.stranded ?? []) : []) {
-    const message = `HEAD was moved by \`coppice ${journal.undo.operation}\`. ${commits === 1 ? "The commit it left is" : `The ${commits} commits it left are`} on ${ref}.`;
-    next = withNotice(next, { kind: "stranded", message });
-  }
-  return next;
+function closed(state: WorkspaceState, journal: Journal, { isGitRestored, blocked }: Outcome): WorkspaceState {
+  const { undo, anchor, line, notice, git } = journal;
+  const ended = postRestored({ ...state, journal: undefined, undo }, undo.operation, journal.steps, blocked);
+  if (!isGitRestored) return ended;
+  const { allocation, handover } = line ?? state;
+  const notices = notice ? [notice] : (git?.head?.stranded ?? []).map((stranded) => noticeOf(undo, stranded));
+  return notices.reduce(withNotice, { ...ended, anchor, allocation, handover });
+}
+
+function noticeOf({ operation }: UndoRecord, { ref, commits }: Stranded): Notice {
+  const left = commits === 1 ? "The commit it left is" : `The ${commits} commits it left are`;
+  return { kind: "stranded", message: `HEAD was moved by \`coppice ${operation}\`. ${left} on ${ref}.` };
 }

@@ -1,4 +1,5 @@
 import type { Oid } from "../../git/objects.js";
+import type { WorkspaceState } from "../state.js";
 
 /** A hand-over that this machine has sent or taken. */
 export interface Exchange {
@@ -28,4 +29,8 @@ export interface HandoverState {
 export interface Line {
   readonly allocation: string | undefined;
   readonly handover: HandoverState | undefined;
+}
+
+export function lineOf({ allocation, handover }: WorkspaceState): Line {
+  return { allocation, handover };
 }

@@ -67,12 +67,14 @@ export async function undo(held: LockedWorkspace, { head, dryRun }: UndoSettings
     for (const [path, entry] of await readEntryList(held.objects, last.replaced)) wanted.set(path, entry);
     const mayMoveHead = head || sameHead(present.snapshot.git?.head, last.head);
     const request = { ...(await planSteps(held, wanted)), left, scope, target: target.snapshot, mayMoveHead, dryRun };
-    return { ...(await apply(held, present, { ...request, operation: "undo" }, "undone")), operation: last.operation };
+    const conclude = () => ({ line: last.line });
+    const undone = await apply(held, present, { ...request, conclude, operation: "undo" }, "undone");
+    return { ...undone, operation: last.operation };
   });
 }
 
 export function nothingToUndo(workspace: string): CoppiceError {
   return new CoppiceError("not-found", `Workspace "${workspace}" has nothing to undo.`, {
-    hint: "`undo` reverses a restore or a revert. To take back a turn, use `coppice revert ID`.",
+    hint: "`undo` reverses a restore, revert, receive, rebase or land. To take back a turn, use `coppice revert ID`.",
   });
 }

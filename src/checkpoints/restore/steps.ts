@@ -4,6 +4,7 @@ import {
   DEFAULT_FOLDER,
   type Entry,
   type Folder,
+  OWNER_ACCESS,
   type SkipReason,
   sameEntry,
 } from "../../files/entry.js";
@@ -26,8 +27,6 @@ export interface FilePlan {
   readonly steps: readonly Step[];
   readonly blocked: readonly Blocked[];
 }
-
-export const OWNER_ACCESS = 0o700;
 
 /** Reads what is at each wanted path, and whatever is in its way. It changes nothing. */
 export async function planSteps(held: LockedWorkspace, wanted: EntryList): Promise<FilePlan> {

@@ -1,11 +1,11 @@
 import { chmodSync, mkdirSync, renameSync, rmdirSync, symlinkSync, unlinkSync } from "node:fs";
 import { hasErrno, ifExists } from "../../core/errors.js";
 import { ancestorsOf, type BytePath, childOf, onDisk } from "../../core/paths.js";
-import { isContent, PERMISSIONS, sameEntry } from "../../files/entry.js";
+import { isContent, OWNER_ACCESS, PERMISSIONS, sameEntry } from "../../files/entry.js";
 import { look } from "../../files/read.js";
 import type { LockedWorkspace } from "../locked-workspace.js";
 import { hasRealAncestors, inspect } from "./disk.js";
-import { type Blocked, OWNER_ACCESS, type Step } from "./steps.js";
+import type { Blocked, Step } from "./steps.js";
 
 const STAGED_AT_ONCE = 32;
 
