@@ -1,23 +1,87 @@
+import { CoppiceError } from "../core/errors.js";
+import { throwIfAborted } from "../core/pace.js";
 import { readShallow } from "./object-folder.js";
 import type { Oid } from "./objects.js";
+import { Remote } from "./remote.js";
 import type { Git } from "./run.js";
 
-export type Ancestry =
-  | { readonly kind: "yes" }
-  | { readonly kind: "no" }
-  | { readonly kind: "unknown"; readonly reason: "shallow-history" | "missing-object" };
+type Answer<Reason> =
+  { readonly kind: "yes" } | { readonly kind: "no" } | { readonly kind: "unknown"; readonly reason: Reason };
+
+export type Ancestry = Answer<"shallow-history" | "missing-object">;
+
+/** Why ancestry is still unknown after an attempt to fetch the missing history. */
+export type UnknownReason = "missing-object" | "remote-unreachable" | "remote-shallow" | "timed-out";
+export type Proof = Answer<UnknownReason>;
+
+interface Repository {
+  readonly git: Git;
+  readonly commonDir: string;
+}
+
+export interface Deepening {
+  /** Where to ask for more history, in this order. */
+  readonly remotes: readonly string[];
+  readonly timeoutMs: number;
+  readonly signal?: AbortSignal;
+}
+
+const FIRST_STEP = 32;
+const GROWTH = 8;
+const LARGEST_STEP = 2 ** 30;
 
 /** Git's yes holds in any clone. Its no holds only where the descendant's history is complete. */
-export async function isAncestor(
-  { git, commonDir }: { readonly git: Git; readonly commonDir: string },
-  ancestor: Oid,
-  descendant: Oid,
-): Promise<Ancestry> {
+export async function isAncestor({ git, commonDir }: Repository, ancestor: Oid, descendant: Oid): Promise<Ancestry> {
   if (ancestor === descendant) return { kind: "yes" };
   const { exitCode } = await git.run(["merge-base", "--is-ancestor", ancestor, descendant], { accept: "any" });
   if (exitCode === 0) return { kind: "yes" };
   if (exitCode !== 1) return { kind: "unknown", reason: "missing-object" };
+  // Git also answers no when it meets a commit that it cannot read; a listing fails there.
   const shallow = readShallow(commonDir);
-  const ends = shallow.size === 0 ? [] : await git.lines(["rev-list", "--max-parents=0", descendant, "--"]);
-  return ends.some((oid) => shallow.has(oid)) ? { kind: "unknown", reason: "shallow-history" } : { kind: "no" };
+  const range = shallow.size === 0 ? [descendant, `^${ancestor}`] : [descendant];
+  const ends = await git.run(["rev-list", "--max-parents=0", ...range, "--"], { accept: "any" });
+  if (ends.exitCode !== 0) return { kind: "unknown", reason: "missing-object" };
+  const isCutOff = `${ends.stdout}`.split("\n").some((oid) => shallow.has(oid));
+  return isCutOff ? { kind: "unknown", reason: "shallow-history" } : { kind: "no" };
+}
+
+/** Like `isAncestor`, but deepens a shallow clone step by step until the answer holds. */
+export async function proveAncestry(
+  repository: Repository,
+  ancestor: Oid,
+  descendant: Oid,
+  { remotes, timeoutMs, signal }: Deepening,
+): Promise<Proof> {
+  const timeUp = AbortSignal.timeout(Math.min(Math.ceil(timeoutMs), 2 ** 31 - 1));
+  const git = repository.git.with({ signal: signal ? AbortSignal.any([signal, timeUp]) : timeUp });
+  const sources = [...new Set(remotes)].map((name) => new Remote({ git, commonDir: repository.commonDir }, name));
+  let reason: UnknownReason = "remote-unreachable";
+  for (let step = FIRST_STEP; ; step = Math.min(step * GROWTH, LARGEST_STEP)) {
+    const answer = await isAncestor(repository, ancestor, descendant);
+    if (answer.kind !== "unknown") return answer;
+    if (answer.reason === "missing-object") return { kind: "unknown", reason: answer.reason };
+    for (;;) {
+      const [source] = sources;
+      if (source === undefined) return { kind: "unknown", reason };
+      const outcome = await deepen(source, repository.commonDir, step);
+      throwIfAborted(signal);
+      if (outcome === "deepened") break;
+      if (timeUp.aborted) return { kind: "unknown", reason: "timed-out" };
+      reason = outcome;
+      sources.shift();
+    }
+  }
+}
+
+/** A fetch from a shallow mirror succeeds and brings nothing, so only a boundary that moved counts. */
+async function deepen(remote: Remote, commonDir: string, commits: number): Promise<"deepened" | UnknownReason> {
+  const before = readShallow(commonDir);
+  try {
+    await remote.deepen(commits);
+  } catch (error) {
+    if (error instanceof CoppiceError) return "remote-unreachable";
+    throw error;
+  }
+  const after = readShallow(commonDir);
+  return [...before].some((oid) => !after.has(oid)) ? "deepened" : "remote-shallow";
 }
