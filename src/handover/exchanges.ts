@@ -1,0 +1,44 @@
+import { type LockedWorkspace, workspaceKey } from "../checkpoints/locked-workspace.js";
+import type { HandoverState, RemoteRecord } from "../checkpoints/restore/line.js";
+import { type Notice, type WorkspaceState, withNotice } from "../checkpoints/state.js";
+import type { Oid } from "../git/objects.js";
+
+const MOST_BRANCH_TIPS = 8;
+
+export function handoverRef(workspace: string): string {
+  return `refs/coppice/handover/${workspaceKey(workspace)}`;
+}
+
+export function recordOf({ handover }: WorkspaceState, remote: string): RemoteRecord {
+  return handover?.remotes?.[remote] ?? {};
+}
+
+export function withRecord(handover: HandoverState | undefined, remote: string, record: RemoteRecord): HandoverState {
+  return { ...handover, remotes: { ...handover?.remotes, [remote]: record } };
+}
+
+export function withBranchTips(handover: HandoverState | undefined, tips: readonly Oid[]): HandoverState {
+  const older = (handover?.branchTips ?? []).filter((tip) => !tips.includes(tip));
+  return { ...handover, branchTips: [...older, ...tips].slice(-MOST_BRANCH_TIPS) };
+}
+
+export function saveRecord({ ledger }: LockedWorkspace, remote: string, record: RemoteRecord): Promise<void> {
+  return ledger.commit({ ...ledger.state, handover: withRecord(ledger.state.handover, remote, record) });
+}
+
+/** The same news is not stored again before it has been read. */
+export function withNews(state: WorkspaceState, notice: Notice): WorkspaceState {
+  return state.notices.some(({ message }) => message === notice.message) ? state : withNotice(state, notice);
+}
+
+/** Learns from the remote's tip whether a push that was cut off has arrived. One that has not may still be under way. */
+export async function settlePush(held: LockedWorkspace, remote: string, tip: Oid | undefined): Promise<RemoteRecord> {
+  const { state } = held.ledger;
+  const { pushing } = recordOf(state, remote);
+  if (pushing !== undefined && pushing.commit === tip) {
+    const message = `A send to ${remote} was interrupted, but had arrived.`;
+    const handover = withRecord(state.handover, remote, { last: pushing });
+    await held.ledger.commit(withNotice({ ...state, handover }, { kind: "recovered", message }));
+  }
+  return recordOf(held.ledger.state, remote);
+}

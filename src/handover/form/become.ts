@@ -1,0 +1,124 @@
+import type { Capture, GitState } from "../../checkpoints/capture.js";
+import type { EntryList } from "../../checkpoints/entry-list.js";
+import { type Applied, apply, type Request } from "../../checkpoints/restore/apply.js";
+import { planSteps } from "../../checkpoints/restore/steps.js";
+import { CoppiceError } from "../../core/errors.js";
+import { ancestorsOf, type BytePath, toText } from "../../core/paths.js";
+import { DEFAULT_FOLDER, gitModeOf } from "../../files/entry.js";
+import { addNestedTree, Mode, type Oid } from "../../git/objects.js";
+import { attributeFilesAbove, commitsOf, type Form } from "./form.js";
+import { isSafePath } from "./names.js";
+import type { LocalForm } from "./read.js";
+import { joinIndex } from "./stored-index.js";
+import { diffTrees, findInTree, type Leaf, leafOf, sameLeaf } from "./trees.js";
+import type { Workbench } from "./workbench.js";
+
+/** The present state, in both forms. */
+export interface Here {
+  readonly present: Capture;
+  readonly local: LocalForm;
+}
+
+export type Move = Pick<Request, "operation" | "dryRun" | "edits" | "superseded" | "conclude">;
+
+/** Makes the workspace equal to a form, in one step that survives a crash and that `undo` reverses. */
+export async function become(bench: Workbench, here: Here, target: Form, move: Move): Promise<Applied<"moved">> {
+  const { wanted, git } = await planForm(bench, here, target);
+  const plan = await planSteps(bench.held, wanted);
+  const [obstacle] = plan.blocked;
+  if (obstacle) {
+    const message = `"${toText(obstacle.path)}" is in the way and cannot be saved (${obstacle.reason}), so nothing was changed.`;
+    throw new CoppiceError("refused", message, { hint: "Move it elsewhere, then try again." });
+  }
+  const request = { ...move, ...plan, scope: "all", left: [], mayMoveHead: true } as const;
+  return apply(bench.held, here.present, { ...request, target: { git, anchor: target.anchor } }, "moved");
+}
+
+/** The files to write and the git state to take on. All that they name is in the store afterwards. */
+export async function planForm(
+  bench: Workbench,
+  here: Here,
+  target: Form,
+): Promise<{ wanted: EntryList; git: GitState }> {
+  const { objects, held } = bench;
+  const { local } = here;
+  const changes = new Map(
+    (await diffTrees(objects, local.files, target.files)).map(({ path, after }) => [path, after]),
+  );
+  const restaged = await diffTrees(objects, local.staged, target.staged);
+  for (const [path, leaf] of changes) requireSafe(path, leaf);
+  for (const { path, after } of restaged) requireSafe(path, after);
+  for (const mark of target.marks) requireSafe(mark.path, mark);
+
+  // A path stays outside the sparse checkout unless there is something to see in it.
+  const absent = new Set(local.absent);
+  const touched = [...changes.keys(), ...[...restaged, ...target.marks].map(({ path }) => path)];
+  for (const path of touched.filter((path) => local.absent.has(path))) {
+    const [file, staged] = [
+      await findInTree(objects, target.files, path),
+      await findInTree(objects, target.staged, path),
+    ];
+    const staysAbsent = leafOf(staged) && sameLeaf(file, staged) && !target.marks.some((mark) => mark.path === path);
+    if (!staysAbsent) absent.delete(path);
+    if (staysAbsent || !leafOf(file)) changes.delete(path);
+    else changes.set(path, file);
+  }
+  const wanted = await checkOut(bench, here, target.files, changes);
+
+  const { head, paused } = target;
+  const index = await joinIndex(objects, target, { absent, withheld: local.withheld });
+  await objects.keep({ commits: commitsOf(target), trees: [index] });
+  return {
+    wanted,
+    git: { head, index, paused: paused && { operation: paused.operation, oid: held.objects.addJson(paused) } },
+  };
+}
+
+/** What is to be on disk at each changed path, as this machine's filters have it. */
+async function checkOut(
+  bench: Workbench,
+  { present, local }: Here,
+  tree: Oid,
+  changes: ReadonlyMap<BytePath, Leaf | undefined>,
+): Promise<EntryList> {
+  const wanted: EntryList = new Map();
+  const leaves = new Map<BytePath, Leaf>();
+  for (const [path, leaf] of changes) {
+    if (leaf === undefined) {
+      wanted.set(path, undefined);
+      for (const folder of ancestorsOf(path))
+        if (!(await findInTree(bench.objects, tree, folder))) wanted.set(folder, undefined);
+    } else if (leaf.mode !== Mode.submodule) leaves.set(path, leaf);
+    else if (present.nodes.entry(path)?.kind !== "folder") wanted.set(path, DEFAULT_FOLDER);
+  }
+  const rules = await findRules(bench, local.files, tree, [...leaves.keys()]);
+  for (const [path, entry] of await bench.filters.smudge(leaves, rules)) {
+    const before = present.nodes.entry(path);
+    // Git knows only the executable bit, so the other permissions stay as they are here.
+    const keepsMode = before?.kind === "file" && gitModeOf(before) === gitModeOf(entry);
+    wanted.set(path, keepsMode ? { ...entry, mode: before.mode } : entry);
+  }
+  return wanted;
+}
+
+/** The arriving `.gitattributes`. An empty one stands for each that goes, or git would read it from the disk. */
+async function findRules({ objects }: Workbench, from: Oid, to: Oid, paths: readonly BytePath[]) {
+  const rules = new Map<BytePath, Leaf>();
+  for (const path of attributeFilesAbove(paths)) {
+    const leaf = leafOf(await findInTree(objects, to, path));
+    if (leaf) rules.set(path, leaf);
+    else if (await findInTree(objects, from, path)) {
+      const empty = { name: "empty", mode: Mode.file, oid: objects.add("blob", Buffer.alloc(0)) };
+      await objects.publish({ trees: [addNestedTree(objects, [empty])] });
+      rules.set(path, empty);
+    }
+  }
+  return rules;
+}
+
+function requireSafe(path: BytePath, leaf: Leaf | undefined): void {
+  if (leaf === undefined || isSafePath(path, leaf.mode)) return;
+  throw new CoppiceError("refused", `The path "${toText(path)}" would leave the workspace or enter a .git.`, {
+    hint: "Nothing was changed. Coppice never sends such a path, so find out who pushed it.",
+  });
+}

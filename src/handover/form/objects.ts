@@ -1,0 +1,140 @@
+import { type Checkout, endsOf, type LockedWorkspace } from "../../checkpoints/locked-workspace.js";
+import { CoppiceError } from "../../core/errors.js";
+import type { ObjectSource } from "../../files/manifest.js";
+import { type ObjectFolder, objectFoldersOf } from "../../git/object-folder.js";
+import { ObjectReader } from "../../git/object-reader.js";
+import {
+  type Commit,
+  decodeCommit,
+  decodeTree,
+  encodeCommit,
+  type GitObject,
+  hashObject,
+  Mode,
+  type ObjectFormat,
+  type ObjectSink,
+  type ObjectType,
+  type Oid,
+} from "../../git/objects.js";
+import { encodePack } from "../../git/pack.js";
+import { keepAlive } from "../../store/transfer.js";
+
+/**
+ * Reads objects from the store or the repository, whichever has them. New ones stay in memory
+ * until `publish` gives them to the repository or `keep` to the store.
+ */
+export class FormObjects implements ObjectSource, ObjectSink {
+  readonly format: ObjectFormat;
+  readonly emptyTree: Oid;
+  private readonly made = new Map<Oid, GitObject>();
+  private readonly readings = new Map<Oid, Promise<Buffer>>();
+  private readonly folders: ObjectFolder[];
+  private readonly reader: ObjectReader;
+
+  constructor(
+    private readonly held: LockedWorkspace,
+    private readonly checkout: Checkout,
+  ) {
+    this.format = held.objects.format;
+    this.folders = objectFoldersOf(checkout.commonDir, this.format);
+    this.reader = new ObjectReader(checkout.git.online());
+    this.emptyTree = this.add("tree", Buffer.alloc(0));
+  }
+
+  add(type: ObjectType, content: Buffer): Oid {
+    const oid = hashObject(this.format, type, content);
+    this.made.set(oid, { type, content: Buffer.from(content) });
+    return oid;
+  }
+
+  /** A commit in Coppice's own name. */
+  addCommit(commit: Commit, time = new Date()): Oid {
+    return this.add("commit", encodeCommit({ ...commit, parents: [...new Set(commit.parents)] }, time));
+  }
+
+  async read(oid: Oid): Promise<Buffer> {
+    const reading = this.made.get(oid)?.content ?? this.readings.get(oid);
+    if (reading) return reading;
+    const started = this.held.objects.has(oid) ? this.held.objects.read(oid) : this.readFromRepository(oid);
+    this.readings.set(oid, started);
+    return started;
+  }
+
+  async commit(oid: Oid): Promise<Commit> {
+    return decodeCommit(await this.read(oid));
+  }
+
+  async treeOf(commit: Oid | undefined): Promise<Oid> {
+    return commit === undefined ? this.emptyTree : (await this.commit(commit)).tree;
+  }
+
+  isInRepository(oid: Oid): boolean {
+    for (const folder of this.folders) folder.refresh();
+    return this.folders.some((folder) => folder.has(oid));
+  }
+
+  /** Writes into the repository what it lacks of these new commits, and of these trees. */
+  async publish({ commits = [], trees = [] }: { commits?: readonly Oid[]; trees?: readonly Oid[] }): Promise<void> {
+    const newCommits = new Set(commits.filter((oid) => this.made.has(oid)));
+    const roots = [...trees];
+    for (const oid of newCommits) {
+      const { tree, parents } = await this.commit(oid);
+      roots.push(tree);
+      for (const parent of parents) if (this.made.has(parent)) newCommits.add(parent);
+    }
+    for (const folder of this.folders) folder.refresh();
+    const lacking = await this.findLacking(roots, (oid) => this.folders.some((folder) => folder.has(oid)));
+    // A blob that is nowhere is one that a partial clone has not fetched.
+    const blobs = [...lacking.blobs].filter((oid) => this.made.has(oid) || this.held.objects.has(oid));
+    const outgoing = new Map<Oid, GitObject>();
+    for (const [type, oids] of [
+      ["blob", blobs],
+      ["tree", lacking.trees],
+      ["commit", newCommits],
+    ] as const)
+      for (const oid of oids) outgoing.set(oid, { type, content: await this.read(oid) });
+    if (outgoing.size === 0) return;
+    const { pack } = await encodePack(this.format, outgoing, 0, this.held.pace);
+    await this.checkout.git.run(["unpack-objects", "-q"], { input: pack });
+  }
+
+  /** Copies into the store what it lacks of these. The commits and blobs must be in the repository. */
+  async keep({ commits, trees }: { commits: readonly Oid[]; trees: readonly Oid[] }): Promise<void> {
+    const { objects } = this.held;
+    const ends = endsOf(this.held, this.checkout);
+    // With its tree in place, a commit is copied without a listing of all that it holds.
+    const roots = [...trees, ...(await Promise.all(commits.map((oid) => this.treeOf(oid))))];
+    const lacking = await this.findLacking(roots, (oid) => objects.has(oid));
+    await keepAlive(ends, { commits: [], others: [...lacking.blobs] });
+    for (const oid of lacking.trees) objects.add("tree", await this.read(oid));
+    await keepAlive(ends, { commits, others: [] });
+  }
+
+  async close(): Promise<void> {
+    for (const folder of this.folders) folder.close();
+    await this.reader.close();
+  }
+
+  /** Trees come leaves first. */
+  private async findLacking(roots: readonly Oid[], has: (oid: Oid) => boolean) {
+    const [trees, blobs] = [new Set<Oid>(), new Set<Oid>()];
+    const visit = async (tree: Oid): Promise<void> => {
+      if (trees.has(tree) || has(tree)) return;
+      for (const { mode, oid } of decodeTree(this.format, await this.read(tree))) {
+        if (mode === Mode.tree) await visit(oid);
+        else if (mode !== Mode.submodule && !has(oid)) blobs.add(oid);
+      }
+      trees.add(tree);
+    };
+    for (const root of roots) await visit(root);
+    return { trees, blobs };
+  }
+
+  private async readFromRepository(oid: Oid): Promise<Buffer> {
+    const object = await this.reader.read(oid);
+    if (object) return object.content;
+    throw new CoppiceError("damaged", `The repository lacks object ${oid}.`, {
+      hint: "Run `git fsck`, and repair what it reports.",
+    });
+  }
+}

@@ -1,0 +1,138 @@
+import type { Capture, GitState, Snapshot } from "../../checkpoints/capture.js";
+import { isRepository, TreeReader } from "../../checkpoints/compare.js";
+import { ancestorsOf, type BytePath } from "../../core/paths.js";
+import { isContent } from "../../files/entry.js";
+import { Mode, type Oid } from "../../git/objects.js";
+import type { Paused } from "../../git/paused.js";
+import type { LeftBehindReason } from "../public.js";
+import type { Leaves } from "./filters.js";
+import { attributeFilesAbove, type Form } from "./form.js";
+import { isSafePath } from "./names.js";
+import { type LocalEntries, type SplitIndex, splitIndex } from "./stored-index.js";
+import { diffTrees, editTree, findInTree, type Leaf, type LeafChange, leafOf, type TreeEdits } from "./trees.js";
+import type { Workbench } from "./workbench.js";
+
+/** The form of a state of this workspace, with what the form leaves out. */
+export interface LocalForm extends Form, LocalEntries {
+  /** The files in the form that the index does not know. */
+  readonly untracked: readonly BytePath[];
+  readonly left: ReadonlyMap<BytePath, LeftBehindReason>;
+}
+
+/** A state before any filter has run. */
+export interface Survey extends SplitIndex {
+  /** Where the bytes on disk differ from the staged tree. */
+  readonly changes: readonly LeafChange[];
+  readonly left: Map<BytePath, LeftBehindReason>;
+}
+
+/** The present state in Git's form. With `namesOnly`, the repository gains no object. */
+export async function readPresent(bench: Workbench, present: Capture, { namesOnly = false } = {}): Promise<LocalForm> {
+  const survey = await surveyPresent(bench, present);
+  const paths = survey.changes.filter(({ after }) => needsCleaning(after)).map(({ path }) => path);
+  const indexed = await findIndexed(bench, survey, paths);
+  return finishForm(bench, present.snapshot, survey, await bench.filters.clean({ paths, indexed, namesOnly }));
+}
+
+export async function surveyPresent(bench: Workbench, present: Capture): Promise<Survey> {
+  const survey = await surveySnapshot(bench, present.snapshot);
+  return { ...survey, changes: survey.changes.filter(({ path, before }) => !isAsStaged(present, path, before)) };
+}
+
+/** An earlier state in Git's form. What today's attributes filter is filtered, even if it was not then. */
+export async function readPast(
+  bench: Workbench,
+  snapshot: Snapshot,
+  survey: Survey,
+  today: Snapshot,
+): Promise<LocalForm> {
+  const { filters, objects } = bench;
+  const changes = survey.changes.filter(({ after }) => needsCleaning(after));
+  const filteredToday = await filters.findFiltered(changes.map(({ path }) => path));
+  const cleaned: TreeEdits = new Map();
+  for (const isFiltered of [true, false]) {
+    const group = changes.filter(({ path }) => filteredToday.has(path) === isFiltered);
+    const paths = group.map(({ path }) => path);
+    const stored = new Map<BytePath, Oid>();
+    for (const path of attributeFilesAbove(paths)) {
+      const leaf = await findInTree(objects, (isFiltered ? today : snapshot).files.tree, path);
+      if (needsCleaning(leaf)) stored.set(path, leaf.oid);
+    }
+    for (const { path, after } of group) stored.set(path, (after as Leaf).oid);
+    const results = await filters.clean({ paths, indexed: await findIndexed(bench, survey, paths), stored });
+    for (const { path, after } of group)
+      cleaned.set(path, { mode: (after as Leaf).mode, oid: results.get(path)?.oid as Oid });
+  }
+  return finishForm(bench, snapshot, survey, cleaned);
+}
+
+export async function surveySnapshot({ objects }: Workbench, snapshot: Snapshot): Promise<Survey> {
+  const { head, index } = snapshot.git as GitState;
+  const disk = new TreeReader(objects, snapshot.files);
+  const headTree = await objects.treeOf(head.commit);
+  const split = await splitIndex(objects, { index, headTree }, async (path) => (await disk.entry(path)) !== undefined);
+  const left = new Map<BytePath, LeftBehindReason>(split.withheld.map(({ path }) => [path, "private"]));
+
+  const isOwnFolder = async (path: BytePath, before: Leaf | undefined) => {
+    if (before?.mode === Mode.submodule) return false;
+    if (!isRepository(await disk.entry(path))) return true;
+    left.set(path, "repository");
+    return false;
+  };
+  const isSkipped = async (path: BytePath) =>
+    (await Promise.all([path, ...ancestorsOf(path)].map((at) => disk.entry(at)))).some((at) => at?.kind === "skipped");
+  const changes = [];
+  for (const change of await diffTrees(objects, split.staged, snapshot.files.tree, isOwnFolder)) {
+    const { path, after } = change;
+    const entry = after && (await disk.entry(path));
+    if (isContent(entry) && entry.private) left.set(path, "private");
+    else if (after && !isSafePath(path, after.mode)) left.set(path, "forbidden-name");
+    else if (after || !(split.absent.has(path) || (await isSkipped(path)))) changes.push(change);
+  }
+  return { ...split, changes, left };
+}
+
+async function finishForm(
+  { objects }: Workbench,
+  { git, anchor }: Snapshot,
+  { changes, ...survey }: Survey,
+  cleaned: TreeEdits,
+): Promise<LocalForm> {
+  const { head, paused } = git as GitState;
+  const edits: TreeEdits = new Map(
+    changes.map(({ path, after }) => [path, cleaned.has(path) ? cleaned.get(path) : after]),
+  );
+  const marked = new Set(survey.marks.map(({ path }) => path));
+  return {
+    ...survey,
+    head,
+    anchor,
+    files: await editTree(objects, survey.staged, edits),
+    paused: paused && (JSON.parse(`${await objects.read(paused.oid)}`) as Paused),
+    untracked: changes.filter(({ path, before }) => !before && !marked.has(path)).map(({ path }) => path),
+  };
+}
+
+async function findIndexed({ objects }: Workbench, { staged }: Survey, paths: readonly BytePath[]): Promise<Leaves> {
+  const indexed = new Map<BytePath, Leaf>();
+  for (const path of [...attributeFilesAbove(paths), ...paths]) {
+    const leaf = leafOf(await findInTree(objects, staged, path));
+    if (leaf) indexed.set(path, leaf);
+  }
+  return indexed;
+}
+
+function needsCleaning(leaf: Leaf | undefined): leaf is Leaf {
+  return leaf?.mode === Mode.file || leaf?.mode === Mode.executable;
+}
+
+/** Filters and line endings make a file differ from its blob. The index knows if it has not changed since git saw it. */
+function isAsStaged({ nodes, repository }: Capture, path: BytePath, staged: Leaf | undefined): boolean {
+  const file = staged && nodes.file(path);
+  if (file?.kind !== "file") return false;
+  const index = repository.currentIndex();
+  if (file.ctimeMs >= index.writtenAt || index.oidIfUnmodified(path, file) !== staged?.oid) return false;
+  // An edit can keep the size and put the old modification time back, but not the change time.
+  const entry = index.rawAt(index.seek(path));
+  return Math.abs(entry.readUInt32BE(0) * 1000 + entry.readUInt32BE(4) / 1e6 - file.ctimeMs) < 0.001;
+}

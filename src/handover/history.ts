@@ -1,0 +1,77 @@
+import { type Capture, capture } from "../checkpoints/capture.js";
+import { readHistory } from "../checkpoints/history.js";
+import { draftCheckpoint, readCheckpoint } from "../checkpoints/records.js";
+import type { Oid } from "../git/objects.js";
+import { commitsOf } from "./form/form.js";
+import { readPresent } from "./form/read.js";
+import { snapshotOf } from "./form/snapshot.js";
+import type { Workbench } from "./form/workbench.js";
+import { canTravel, wrap } from "./outgoing.js";
+import { type PastCheckpoint, unpackParcel } from "./parcel.js";
+import { PastReader } from "./past.js";
+import type { SendResult } from "./public.js";
+
+const MOST_CHECKPOINTS = 200;
+
+/** A parcel for each of the newest checkpoints, oldest first. */
+export async function wrapHistory(
+  bench: Workbench,
+  present: Capture,
+): Promise<{ commits: Oid[]; report: SendResult["history"] }> {
+  const { held } = bench;
+  const { checkpoints } = await readHistory(held, { limit: MOST_CHECKPOINTS });
+  const reader = new PastReader(bench, present);
+  const [commits, sent, withheld]: [Oid[], number[], number[]] = [[], [], []];
+  for (const { id, time, reason, label, turn, head } of checkpoints.toReversed()) {
+    // A send's own checkpoint would make each send differ from the one before.
+    if (!head?.commit || (reason === "send" && id === held.ledger.state.lastId)) continue;
+    const form = await reader.read((await readCheckpoint(held, { workspace: held.name, id })).snapshot);
+    if (!canTravel(form.paused) || (await reader.commitsHoldSecrets(head.commit))) {
+      withheld.push(id);
+      continue;
+    }
+    commits.push(await wrap(bench, { form, checkpoint: { id, time, reason, label, turn } }));
+    sent.push(id);
+    await held.pace.step("reading");
+  }
+  return { commits, report: { sent, withheld } };
+}
+
+/** Makes a checkpoint of each parcel that this workspace has not seen, and then one of the present. */
+export async function importHistory(bench: Workbench, commits: readonly Oid[]): Promise<number[]> {
+  if (commits.length === 0) return [];
+  const { held, objects } = bench;
+  const present = await capture(held, { full: false });
+  const here = { present, local: await readPresent(bench, present) };
+  const localIds = new Map((await readHistory(held, {})).checkpoints.map((known) => [identityOf(known), known.id]));
+  const renumbered = new Map<number, number>();
+  const imported = [];
+  for (const commit of commits.slice(-MOST_CHECKPOINTS)) {
+    const { form, checkpoint } = unpackParcel(await objects.commit(commit)) ?? {};
+    if (form === undefined || checkpoint === undefined) continue;
+    const known = localIds.get(identityOf(checkpoint));
+    if (known !== undefined) renumbered.set(checkpoint.id, known);
+    if (known !== undefined) continue;
+
+    const state = { snapshot: await snapshotOf(bench, here, form), commits: commitsOf(form) };
+    const draft = draftCheckpoint(held, state, detailsOf(checkpoint, renumbered));
+    // Each gets a number of its own, even if it differed from the one before only in a private file.
+    await held.ledger.commit({ ...draft.state, lastSnapshot: undefined }, draft.refs);
+    renumbered.set(checkpoint.id, draft.id);
+    imported.push(draft.id);
+  }
+  const draft = imported.length > 0 ? draftCheckpoint(held, present, { reason: "receive" }) : undefined;
+  if (draft) await held.ledger.commit(draft.state, draft.refs);
+  return imported;
+}
+
+/** A turn whose start has not come along is an ordinary checkpoint here. */
+function detailsOf({ time, reason, label, turn }: PastCheckpoint, renumbered: ReadonlyMap<number, number>) {
+  const start = turn && renumbered.get(turn.start);
+  if (turn && start !== undefined) return { time, reason, label, turn: { ...turn, start } };
+  return { time, label, reason: turn ? "manual" : reason } as const;
+}
+
+function identityOf({ time, label }: Pick<PastCheckpoint, "time" | "label">): string {
+  return `${time} ${label ?? ""}`;
+}

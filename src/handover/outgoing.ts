@@ -1,0 +1,92 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { Capture } from "../checkpoints/capture.js";
+import { CoppiceError } from "../core/errors.js";
+import { type BytePath, byPath, named, toText } from "../core/paths.js";
+import { foldersOf } from "../files/nodes.js";
+import { readHead } from "../git/head.js";
+import { gitAt } from "../git/location.js";
+import { Mode, type Oid } from "../git/objects.js";
+import type { Paused } from "../git/paused.js";
+import { isGitFailure } from "../git/remote.js";
+import { pausedOperation } from "./anchor.js";
+import type { Form } from "./form/form.js";
+import type { LocalForm } from "./form/read.js";
+import { findInTree } from "./form/trees.js";
+import type { Workbench } from "./form/workbench.js";
+import { PAUSED_FILES, PAUSED_REFS, type Parcel, packParcel } from "./parcel.js";
+import type { LeftBehind, LeftBehindReason } from "./public.js";
+
+/** Makes the parcel's commit, in memory. */
+export async function wrap({ objects, held }: Workbench, parcel: Parcel): Promise<Oid> {
+  const { form } = parcel;
+  if (!canTravel(form.paused)) throw pausedOperation(held.name, `${form.paused?.operation}`);
+  const paused = form.paused && portable(form.paused);
+  return packParcel(objects, { ...parcel, form: { ...form, paused } }, await objects.treeOf(form.head.commit));
+}
+
+/** A to-do list can hold commands, and a stash private files, so an operation that has either stays here. */
+export function canTravel(paused: Paused | undefined): boolean {
+  if (paused === undefined) return true;
+  return Object.keys(paused.files).every((name) => PAUSED_FILES.includes(name)) && !paused.refs.MERGE_AUTOSTASH;
+}
+
+function portable({ operation, files, refs: all }: Paused): Paused {
+  const refs = Object.fromEntries(Object.entries(all).filter(([name]) => PAUSED_REFS.includes(name)));
+  return { operation, files, refs, commits: [...(files.MERGE_HEAD?.match(/\w+/g) ?? []), ...Object.values(refs)] };
+}
+
+/** Writes a parcel into the repository, and uploads the LFS files that it names, as git's pre-push hook would. */
+export async function prepareForPush(
+  { objects, filters, git, checkout, remote }: Workbench,
+  commit: Oid,
+): Promise<void> {
+  await objects.publish({ commits: [commit] });
+  if (!existsSync(join(checkout.commonDir, "lfs", "objects")) || !(await filters.hasLfs())) return;
+  await git.run(["lfs", "push", remote.name, commit]).catch((cause) => {
+    if (!isGitFailure(cause)) throw cause;
+    throw new CoppiceError("unreachable", `The LFS files could not be uploaded: ${cause.message}`, {
+      hint: "Nothing was sent. Fix what git reports, then try again.",
+      cause,
+    });
+  });
+}
+
+/** Refuses work in a submodule or nested repository that exists only here. Gives the submodules that differ from the index. */
+export async function checkNested({ objects, signal }: Workbench, { nodes }: Capture, form: Form): Promise<BytePath[]> {
+  const moved = [];
+  for (const [path, { repository }] of foldersOf(nodes.top, (folder) => folder.summary.volatile)) {
+    if (path === "" || repository === undefined) continue;
+    const { location } = repository.facts;
+    const git = gitAt(location).with({ signal });
+    const { commit } = await readHead(location, git);
+    const atAnchor = await findInTree(objects, await objects.treeOf(form.anchor), path);
+    const [edits, unpushed] = await Promise.all([
+      git.fields(["status", "--porcelain", "-z", "--untracked-files=normal", "--ignore-submodules=dirty"]),
+      commit === undefined || commit === atAnchor?.oid
+        ? []
+        : git.lines(["rev-list", "-1", commit, "--not", "--remotes"]),
+    ]);
+    const staged = await findInTree(objects, form.staged, path);
+    if (edits.length + unpushed.length > 0) {
+      const what = staged?.mode === Mode.submodule ? "Submodule" : "Nested repository";
+      const work = edits.length > 0 ? "uncommitted edits" : "commits that no remote has";
+      throw new CoppiceError("refused", `${what} "${toText(path)}" has ${work}, which a hand-over cannot carry.`, {
+        hint: "Commit and push that work in its own repository first.",
+      });
+    }
+    if (staged?.mode === Mode.submodule && staged.oid !== commit) moved.push(path);
+  }
+  return moved;
+}
+
+/** What the form leaves out of the present state. */
+export function listLeft({ nodes }: Capture, local: LocalForm, submodules: readonly BytePath[] = []): LeftBehind[] {
+  const left = new Map<BytePath, LeftBehindReason>([
+    ...nodes.ignored().map(({ path }) => [path, "ignored"] as const),
+    ...nodes.skipped().map(({ path, reason }) => [path, reason] as const),
+    ...submodules.map((path) => [path, "repository"] as const),
+    ...local.left,
+  ]);
+  return [...left].map(([path, reason]) => ({ ...named(path), reason })).sort(byPath);
+}

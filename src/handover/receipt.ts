@@ -1,0 +1,17 @@
+import { createHash } from "node:crypto";
+import type { Oid } from "../git/objects.js";
+import type { Git } from "../git/run.js";
+import type { Receipt } from "./public.js";
+
+const PATCH = ["diff-tree", "--patch", "--binary", "--full-index", "--no-renames"];
+/** The settings that colour even plumbing's patches. */
+const PLAIN = { "core.quotePath": "true", "diff.suppressBlankEmpty": "false", "diff.indentHeuristic": "true" };
+
+export async function makeReceipt(git: Git, base: Oid, head: Oid): Promise<Receipt> {
+  const patch = createHash("sha256");
+  const [[tree = "", ...parents]] = await Promise.all([
+    git.lines(["rev-parse", `${head}^{tree}`, `${head}^@`]),
+    git.with({ config: PLAIN }).run([...PATCH, base, head], { output: (chunk) => patch.update(chunk) }),
+  ]);
+  return { base, head, tree, parents, patchSha256: patch.digest("hex") };
+}

@@ -1,0 +1,51 @@
+import { capture, type Snapshot } from "../checkpoints/capture.js";
+import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
+import { CoppiceError } from "../core/errors.js";
+import { readHead } from "../git/head.js";
+import type { Oid } from "../git/objects.js";
+import { withHere } from "./anchor.js";
+import { become } from "./form/become.js";
+import { type BenchOptions, withWorkbench } from "./form/workbench.js";
+import { checkNested, listLeft, prepareForPush, wrap } from "./outgoing.js";
+import { unpackParcel } from "./parcel.js";
+import { PastReader } from "./past.js";
+import type { LeftBehind } from "./public.js";
+
+/** Pushes a checkpoint of the locked workspace to a new `ref`, in the form and with the refusals of `send`. */
+export function shipCheckpoint(
+  held: LockedWorkspace,
+  snapshot: Snapshot,
+  ref: string,
+  options: BenchOptions,
+): Promise<{ commit: Oid; left: LeftBehind[] }> {
+  return withWorkbench(held, options, async (bench) => {
+    const present = await capture(held, { full: false });
+    const form = await new PastReader(bench, present).read(snapshot);
+    const left = listLeft(present, form, await checkNested(bench, present, form));
+    const commit = await wrap(bench, { form: { ...form, paused: undefined } });
+    await prepareForPush(bench, commit);
+    if ((await bench.remote.swap(ref, { from: undefined, to: commit, negotiates: true })) === "swapped")
+      return { commit, left };
+    throw new CoppiceError("conflict", `${ref} exists on ${bench.remote.name} already.`, { hint: "Use another name." });
+  });
+}
+
+/** Fetches what `shipCheckpoint` has pushed, and makes the locked workspace equal to it, on a detached HEAD. */
+export function takeShipment(held: LockedWorkspace, commit: Oid, options: BenchOptions): Promise<void> {
+  return withWorkbench(held, options, async (bench) => {
+    const { remote, objects, checkout } = bench;
+    await remote.fetch(commit);
+    const form = unpackParcel(await objects.commit(commit))?.form;
+    if (form?.head.commit === undefined) {
+      throw new CoppiceError("damaged", `Commit ${commit} on ${remote.name} is no checkpoint.`, {
+        hint: "Send it again.",
+      });
+    }
+    const head = await readHead(checkout, checkout.git);
+    const target = { ...form, head: { commit: form.head.commit }, anchor: undefined };
+    const move = { operation: "receive", superseded: head.commit } as const;
+    const { blocked } = await withHere(bench, head, false, (here) => become(bench, here, target, move));
+    if (blocked[0])
+      throw new CoppiceError("busy", `"${blocked[0].path}" could not be written.`, { hint: "Try again." });
+  });
+}

@@ -1,0 +1,85 @@
+import type { Capture } from "../checkpoints/capture.js";
+import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
+import type { Session } from "../checkpoints/session.js";
+import { CoppiceError } from "../core/errors.js";
+import { type OperationOptions, throwIfAborted } from "../core/pace.js";
+import { type GitLocation, gitAt } from "../git/location.js";
+import type { Oid } from "../git/objects.js";
+import { Remote } from "../git/remote.js";
+import { handoverRef, recordOf, settlePush } from "./exchanges.js";
+import { workOf } from "./form/form.js";
+import { readPresent, surveyPresent } from "./form/read.js";
+import { type Workbench, withWorkbench } from "./form/workbench.js";
+import type { HandoverStatus } from "./public.js";
+
+/** What the remote that the workspace was sent to holds now. */
+export interface RemoteView {
+  readonly remote: string;
+  readonly isReachable: boolean;
+  readonly tip?: Oid;
+}
+
+const PATIENCE_MS = 5000;
+
+/** Asks without the lock. A workspace that was never sent or received asks nobody. */
+export async function viewRemote(
+  session: Session,
+  { signal, onProgress }: OperationOptions,
+): Promise<RemoteView | undefined> {
+  const remote = await session.locked({ signal, onProgress }, async ({ ledger: { state }, config }) =>
+    [config.handover.remote, ...Object.keys(state.handover?.remotes ?? {})].find((name) => {
+      const { last, pushing } = recordOf(state, name);
+      return last ?? pushing;
+    }),
+  );
+  if (remote === undefined) return undefined;
+  const location = session.locate() as GitLocation;
+  const timeUp = AbortSignal.timeout(PATIENCE_MS);
+  const git = gitAt(location).with({ signal: signal ? AbortSignal.any([signal, timeUp]) : timeUp });
+  try {
+    const [tip] = await new Remote({ ...location, git }, remote).tips(handoverRef(session.name));
+    return { remote, isReachable: true, tip };
+  } catch (error) {
+    throwIfAborted(signal);
+    if (timeUp.aborted || error instanceof CoppiceError) return { remote, isReachable: false };
+    throw error;
+  }
+}
+
+/** Undefined for a workspace without an anchor, which cannot be sent. */
+export async function describeHandover(
+  held: LockedWorkspace,
+  present: Capture,
+  view: RemoteView | undefined,
+): Promise<HandoverStatus | undefined> {
+  if (held.ledger.state.anchor === undefined) return undefined;
+  const { remote = held.config.handover.remote, tip } = view ?? {};
+  const { last } = await settlePush(held, remote, tip);
+  if (view?.isReachable === false) return { kind: "unknown", remote, unsent: true };
+  if (last !== undefined && tip === undefined) return { kind: "vanished", remote, unsent: true };
+  return withWorkbench(held, { remote }, async (bench) => {
+    if (last === undefined) return { kind: "never-sent", remote, unsent: await holdsOwnWork(bench, present) };
+    const unsent = (await nameWork(bench, present)) !== last.work;
+    return { kind: tip !== last.commit ? "overtaken" : unsent ? "unsent" : "sent", remote, unsent };
+  });
+}
+
+/** A file that its filter refuses cannot have been sent. */
+async function nameWork(bench: Workbench, present: Capture): Promise<string | undefined> {
+  try {
+    return workOf(await readPresent(bench, present, { namesOnly: true }));
+  } catch (error) {
+    if (error instanceof CoppiceError && error.code === "refused") return undefined;
+    throw error;
+  }
+}
+
+/** It runs no filter, so that `status` stays quick for those who never send. */
+async function holdsOwnWork(bench: Workbench, present: Capture): Promise<boolean> {
+  const { git, anchor } = present.snapshot;
+  const commit = git?.head.commit;
+  const { staged, changes } = await surveyPresent(bench, present);
+  if (changes.length > 0 || staged !== (await bench.objects.treeOf(commit))) return true;
+  if (commit === undefined || commit === anchor) return false;
+  return (await bench.git.lines(["rev-list", "-1", commit, "--not", "--remotes", "--"])).length > 0;
+}
