@@ -16,12 +16,12 @@ export interface Run {
 
 const RUN_ID = /^(\d{4})(\d\d)(\d\d)-(\d\d)(\d\d)(\d\d)-(\d{3})[0-9a-f]{3}$/;
 
-export function runsFolder(store: Store): string {
+export function runsFolder(store: Pick<Store, "path">): string {
   return join(store.path, "runs");
 }
 
 /** An id is the time in UTC, to the millisecond, and three random digits. */
-export async function createRun(store: Store): Promise<Run> {
+export async function createRun(store: Pick<Store, "path">): Promise<Run> {
   const [day, ...time] = new Date().toISOString().replace(/[-:Z]/g, "").split(/[T.]/);
   const id = `${day}-${time.join("-")}${randomBytes(2).toString("hex").slice(1)}`;
   const folder = join(runsFolder(store), id);
