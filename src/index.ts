@@ -11,7 +11,6 @@ export type { ChangeReport } from "./checkpoints/restore/apply.js";
 export type { RestoreResult, UndoResult } from "./checkpoints/restore/restore.js";
 export type { RevertResult } from "./checkpoints/restore/revert.js";
 export type { Notice } from "./checkpoints/state.js";
-export type { Status } from "./checkpoints/status.js";
 export type * from "./checkpoints/turns/public.js";
 export { CoppiceError, type ErrorCode, explain } from "./core/errors.js";
 export type { Output } from "./core/output.js";
@@ -20,17 +19,16 @@ export type { NamedPath } from "./core/paths.js";
 export { exitCodeOf } from "./core/process-tree.js";
 export type { PathInput } from "./core/selection.js";
 export * from "./evidence/public.js";
+export type * from "./handover/public.js";
 export {
-  type Allocation,
   type CreatedWorkspace,
-  type CreateOptions,
-  type InitResult,
   initProject,
   openProject,
   type Project,
   type ProjectOptions,
 } from "./project.js";
-export type * from "./test-runs/public.js";
+export type { WorkspaceStatus } from "./status.js";
+export * from "./test-runs/public.js";
 export type {
   CheckpointId,
   CheckpointOptions,
@@ -41,6 +39,5 @@ export type {
   ShowResult,
   Workspace,
 } from "./workspace.js";
-export { findStore, isProject } from "./workspaces/layout.js";
-export { recordMissedTurn } from "./workspaces/missed-turns.js";
-export { resolveTaskFolder, type Task } from "./workspaces/task-folder.js";
+export * from "./workspaces/hooks/public.js";
+export * from "./workspaces/public.js";

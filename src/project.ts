@@ -2,11 +2,25 @@ import { loadConfig } from "./core/config.js";
 import { CoppiceError, explained } from "./core/errors.js";
 import type { OperationOptions } from "./core/pace.js";
 import { Evidence } from "./evidence/evidence.js";
+import type { ReceiveOptions, ReceiveResult } from "./handover/public.js";
+import { TestRuns } from "./test-runs/test-runs.js";
 import { Workspace } from "./workspace.js";
 import { ProjectContext } from "./workspaces/context.js";
-import { createWorkspace, planWorkspace } from "./workspaces/create.js";
+import type { HookOptions, HooksResult, InitOptions, InitResult } from "./workspaces/hooks/public.js";
 import { isProject, readLayout, requireFolder } from "./workspaces/layout.js";
-import { requireWorkspaceName } from "./workspaces/names.js";
+import type {
+  Allocation,
+  CreateOptions,
+  ListOptions,
+  RecoverOptions,
+  RecoverResult,
+  RemoveOptions,
+  RemoveResult,
+  SparesResult,
+  TrustOptions,
+  TrustResult,
+  WorkspaceList,
+} from "./workspaces/public.js";
 
 export interface ProjectOptions {
   /** Whether to watch workspaces between checkpoints. "auto", the default, watches those of 1,000 files and more. */
@@ -17,27 +31,8 @@ export interface ProjectOptions {
   readonly background?: boolean;
 }
 
-export interface CreateOptions extends OperationOptions {
-  /** The commit that the work starts from. The default is HEAD of the folder that was opened. */
-  readonly base?: string;
-}
-
-export interface Allocation {
-  readonly name: string;
-  readonly path: string;
-  readonly branch: string | null;
-  /** Null for a worktree that another tool made. */
-  readonly anchor: string | null;
-}
-
 /** A workspace, and how it came to be there. */
-export type CreatedWorkspace = Workspace & Allocation & { readonly kind: "created" | "reused" };
-
-export interface InitResult {
-  readonly kind: "initialized" | "unchanged" | "dry-run";
-  readonly path: string;
-  readonly store: string;
-}
+export type CreatedWorkspace = Workspace & Allocation;
 
 /** Opens the repository, worktree or plain project whose top is `folder`. It never looks above it. */
 export function openProject(folder: string, options: ProjectOptions = {}): Promise<Project> {
@@ -50,11 +45,8 @@ export function openProject(folder: string, options: ProjectOptions = {}): Promi
   });
 }
 
-/** Makes the store for `folder`, which turns a plain folder into a project. It writes nothing into the working files. */
-export function initProject(
-  folder: string,
-  options: OperationOptions & { readonly dryRun?: boolean } = {},
-): Promise<InitResult> {
+/** Makes the store for `folder`, which turns a plain folder into a project. Only `agents` makes it write working files. */
+export function initProject(folder: string, options: InitOptions = {}): Promise<InitResult> {
   return explained(async () => {
     const project = await Project.open(requireFolder(folder), {});
     return project.init(options).finally(() => project.close());
@@ -64,12 +56,15 @@ export function initProject(
 /** A repository with its worktrees, or a plain folder. Close it when you are done. */
 export class Project {
   readonly path: string;
+  /** Test suites in isolated workers. */
+  readonly tests: TestRuns;
   /** The files that test runs produced. */
   readonly evidence: Evidence;
   readonly #context: ProjectContext;
 
   private constructor(context: ProjectContext) {
     this.path = context.layout.path;
+    this.tests = new TestRuns(context);
     this.evidence = new Evidence(context);
     this.#context = context;
   }
@@ -79,11 +74,11 @@ export class Project {
     const { watch = "auto", lockTimeoutMs, background = process.env.COPPICE_BACKGROUND !== "0" } = options;
     const layout = await readLayout(path);
     const context = new ProjectContext(layout, await loadConfig(layout.path), { watch, lockTimeoutMs, background });
-    context.findStore();
+    await context.settle(context.waiting({}));
     return new Project(context);
   }
 
-  /** The name and folder of each workspace: `root`, and every worktree, whoever made it. */
+  /** The name and folder of each workspace: `root`, the clones, and every worktree, whoever made it. */
   workspaces(): { name: string; path: string }[] {
     return this.#context.workspaces().map(({ name, path }) => ({ name, path }));
   }
@@ -92,28 +87,63 @@ export class Project {
     return new Workspace(this.#context, name);
   }
 
-  /** A worktree beside the project, on branch `name`. A workspace of that name is reused as it is. */
+  /** A worktree or clone beside the project, on branch `name`. A workspace of that name is reused as it is. */
   createWorkspace(name: string, options: CreateOptions = {}): Promise<CreatedWorkspace> {
     return explained(async () => {
-      requireWorkspaceName(name);
-      const isNew = await createWorkspace(this.#context.layout, this.#context, name, {
-        lockTimeoutMs: this.#context.options.lockTimeoutMs,
-        ...options,
-      });
-      const workspace = this.workspace(name);
-      return Object.assign(workspace, await workspace.allocation(), { kind: isNew ? "created" : "reused" } as const);
+      const allocation = await (await import("./workspaces/create.js")).createWorkspace(this.#context, name, options);
+      return Object.assign(this.workspace(name), allocation);
     });
   }
 
   /** What `createWorkspace` would give, without making it. */
-  planWorkspace(name: string, options: CreateOptions = {}): Promise<Allocation & { readonly kind: "dry-run" }> {
+  planWorkspace(name: string, options: CreateOptions = {}): Promise<Allocation> {
+    return explained(async () =>
+      (await import("./workspaces/create.js")).previewWorkspace(this.#context, name, options),
+    );
+  }
+
+  /** How each workspace stands, the files that several have changed, and the workspaces that were removed. */
+  listWorkspaces(options: ListOptions = {}): Promise<WorkspaceList> {
+    return explained(async () => (await import("./workspaces/list.js")).describeWorkspaces(this.#context, options));
+  }
+
+  /** Archives a workspace and takes its folder away. */
+  removeWorkspace(name: string, options: RemoveOptions = {}): Promise<RemoveResult> {
+    return explained(async () =>
+      (await import("./workspaces/remove.js")).removeWorkspace(this.#context, name, options),
+    );
+  }
+
+  /** Brings back a removed workspace, or the last checkpoint of one whose folder was deleted. */
+  recoverWorkspace(name: string, options: RecoverOptions = {}): Promise<RecoverResult> {
+    return explained(async () =>
+      (await import("./workspaces/recover.js")).recoverWorkspace(this.#context, name, options),
+    );
+  }
+
+  /** Tells how many spares are ready. With `count`, keeps that many from now on, and waits until they are. */
+  spares(count?: number, options: OperationOptions & { readonly dryRun?: boolean } = {}): Promise<SparesResult> {
     return explained(async () => {
-      requireWorkspaceName(name);
-      if (this.workspaces().some((entry) => entry.name === name))
-        return { kind: "dry-run", ...(await this.workspace(name).allocation()) };
-      const { path, anchor } = await planWorkspace(this.#context.layout, name, options.base);
-      return { kind: "dry-run", name, path, branch: name, anchor };
+      const { describeSpares, keepSpares } = await import("./workspaces/spares.js");
+      return count === undefined ? describeSpares(this.#context) : keepSpares(this.#context, count, options);
     });
+  }
+
+  /** Lets the setup and teardown commands of `coppice.toml` run, until they change. */
+  trust(options: TrustOptions = {}): Promise<TrustResult> {
+    return explained(async () => (await import("./workspaces/trust.js")).trust(this.#context, options));
+  }
+
+  /** Takes the remote's hand-over or branch of this name, and makes the workspace if there is none. */
+  receive(name: string, options: ReceiveOptions = {}): Promise<ReceiveResult> {
+    return explained(async () => (await import("./handover/receive.js")).receive(this.#context, name, options));
+  }
+
+  /** Takes Coppice's hooks out of agents' settings, in every workspace. Checkpoints stay. */
+  removeHooks(options: Omit<HookOptions, "program"> = {}): Promise<HooksResult> {
+    return explained(async () =>
+      (await import("./workspaces/hooks/install.js")).setHooks(this.#context, "remove", options),
+    );
   }
 
   /** Finishes background work and frees the watchers. Checkpoints are durable without it. */
@@ -122,10 +152,7 @@ export class Project {
   }
 
   /** @internal */
-  async init(options: OperationOptions & { readonly dryRun?: boolean }): Promise<InitResult> {
-    const context = this.#context;
-    const kind = context.findStore() ? "unchanged" : options.dryRun ? "dry-run" : "initialized";
-    if (kind === "initialized") await context.requireStore(options);
-    return { kind, path: this.path, store: context.layout.storePath };
+  async init(options: InitOptions): Promise<InitResult> {
+    return (await import("./workspaces/hooks/init.js")).initialize(this.#context, options);
   }
 }

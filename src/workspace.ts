@@ -14,7 +14,7 @@ import {
   takeCheckpoint,
 } from "./checkpoints/history.js";
 import type { LockedWorkspace } from "./checkpoints/locked-workspace.js";
-import { type CheckpointName, noSuchCheckpoint, readCheckpoint } from "./checkpoints/records.js";
+import { type CheckpointName, noSuchCheckpoint, parseCheckpointId, readCheckpoint } from "./checkpoints/records.js";
 import {
   nothingToUndo,
   type RestoreResult,
@@ -27,18 +27,26 @@ import {
 import { type RevertResult, revert } from "./checkpoints/restore/revert.js";
 import type { Session } from "./checkpoints/session.js";
 import type { Notice } from "./checkpoints/state.js";
-import { readStatus, type Status, statusBeforeCheckpoints } from "./checkpoints/status.js";
 import { readTurn } from "./checkpoints/turns/changes.js";
 import { Conversation } from "./checkpoints/turns/conversation.js";
 import { runTurn, type TurnContext, type TurnResult } from "./checkpoints/turns/run.js";
 import { visibleChanges } from "./checkpoints/visible-changes.js";
-import { CoppiceError } from "./core/errors.js";
+import { CoppiceError, explained } from "./core/errors.js";
 import { collect, type Output } from "./core/output.js";
 import type { OperationOptions } from "./core/pace.js";
 import { toBytePath } from "./core/paths.js";
 import { type PathInput, pathInside, Selection } from "./core/selection.js";
-import type { Allocation } from "./project.js";
+import type {
+  RebaseOptions,
+  RebaseResult,
+  SendOptions,
+  SendResult,
+  SubmitOptions,
+  SubmitResult,
+} from "./handover/public.js";
+import type { WorkspaceStatus } from "./status.js";
 import type { ProjectContext } from "./workspaces/context.js";
+import { leasePorts } from "./workspaces/ports.js";
 
 /** A checkpoint's number, or `"auth@7"` for one in another workspace. */
 export type CheckpointId = number | string;
@@ -112,12 +120,22 @@ export class Workspace {
 
   /** Runs `work` between two checkpoints. The second is taken even if `work` throws. */
   async turn<T>(options: LabelOptions, work: (turn: TurnContext) => T | Promise<T>): Promise<TurnResult<T>> {
-    return runTurn(this.#session, checkLabel(options.label), options, work);
+    const label = checkLabel(options.label);
+    const port = await explained(async () => leasePorts(await this.#context.requireStore(options), this.name));
+    const withPort = (turn: TurnContext) =>
+      work({
+        start: turn.start,
+        setExitCode: turn.setExitCode,
+        get env() {
+          return { ...turn.env, COPPICE_PORT: String(port) };
+        },
+      });
+    return runTurn(this.#session, label, options, withPort).finally(() => this.#afterTurn());
   }
 
   /** An agent's conversation here, for turns that begin in one process and end in another. */
   conversation(agent: string, id: string): Conversation {
-    return new Conversation(this.#session, agent, id);
+    return new Conversation(this.#session, agent, id, () => this.#afterTurn());
   }
 
   /** The checkpoints, newest first. */
@@ -137,12 +155,10 @@ export class Workspace {
   }
 
   /** The present state, and how it differs from the newest checkpoint. */
-  async status(options: OperationOptions = {}): Promise<Status & { kind: "status"; workspace: string; path: string }> {
-    const session = this.#session;
-    const status = await (session.hasRecords
-      ? session.locked(options, readStatus)
-      : statusBeforeCheckpoints(session.locate()));
-    return { kind: "status", workspace: this.name, path: this.path, ...status };
+  status(options: OperationOptions = {}): Promise<WorkspaceStatus> {
+    return explained(async () =>
+      (await import("./status.js")).describeWorkspace(this.#context, this.#session, options),
+    );
   }
 
   /** One file as a checkpoint has it. */
@@ -201,7 +217,7 @@ export class Workspace {
     return this.#session.locked(options, (held) => revert(held, name, selection, options.dryRun));
   }
 
-  /** Reverses the last restore, revert or undo. */
+  /** Reverses the last restore, revert, receive, rebase, land or undo. */
   async undo(options: UndoSettings & OperationOptions = {}): Promise<UndoResult> {
     if (!this.#session.hasRecords) throw nothingToUndo(this.name);
     return this.#session.locked(options, (held) => undo(held, options));
@@ -217,12 +233,25 @@ export class Workspace {
     });
   }
 
-  /** @internal */
-  async allocation(): Promise<Allocation> {
-    const session = this.#session;
-    const { head } = await statusBeforeCheckpoints(session.locate());
-    const anchor = session.hasRecords ? await session.locked({}, async ({ ledger }) => ledger.state.anchor) : undefined;
-    return { name: this.name, path: this.path, branch: head?.branch ?? null, anchor: anchor ?? null };
+  /** Hands the commits, index and uncommitted files over through a remote. Nothing here changes. */
+  send(options: SendOptions = {}): Promise<SendResult> {
+    return explained(async () => (await import("./handover/send.js")).send(this.#context, this.name, options));
+  }
+
+  /** Moves the work, uncommitted edits included, and the anchor to a new base. On a conflict it changes nothing. */
+  rebase(options: RebaseOptions = {}): Promise<RebaseResult> {
+    return explained(async () => (await import("./handover/rebase.js")).rebase(this.#context, this.name, options));
+  }
+
+  /** Proves the anchor, commits what is left, pushes the branch, and gives a receipt. */
+  submit(options: SubmitOptions = {}): Promise<SubmitResult> {
+    return explained(async () => (await import("./handover/submit.js")).submit(this.#context, this.name, options));
+  }
+
+  /** A send that fails becomes a notice. */
+  async #afterTurn(): Promise<void> {
+    if (this.#context.config.handover.sendAfterTurn)
+      await (await import("./handover/send.js")).sendAfterTurn(this.#context, this.name);
   }
 
   #select({ paths }: PathOptions): Selection {
@@ -230,16 +259,9 @@ export class Workspace {
   }
 
   async #resolve(given: CheckpointId, options: OperationOptions): Promise<CheckpointName> {
-    const [, workspace = this.name, digits] = /^(?:(.+)@)?(\d{1,15})$/.exec(String(given)) ?? [];
-    if (digits === undefined) {
-      throw new CoppiceError("usage", `"${given}" is not a checkpoint id.`, {
-        hint: "Give a number from `coppice log`, such as 7, or auth@7 for another workspace's.",
-      });
-    }
-    const name = { workspace, id: Number(digits) };
-    const owner = workspace === this.name ? this.#session : this.#context.session(workspace);
-    if (!owner.hasRecords) throw noSuchCheckpoint(name);
-    if (owner !== this.#session) await owner.publish(options);
+    const name = parseCheckpointId(given, this.name);
+    if (name.workspace !== this.name) await explained(() => this.#context.publish(name, options));
+    else if (!this.#session.hasRecords) throw noSuchCheckpoint(name);
     return name;
   }
 

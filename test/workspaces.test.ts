@@ -8,7 +8,7 @@ test("new makes a worktree on a branch of its own, anchored at the base, and wri
   const second = repo.sh("git commit -q --allow-empty -m ahead; git rev-parse HEAD");
   const config = repo.read(".git/config");
   const path = `${repo.path}.workspaces/fix`;
-  expect(await repo.project.planWorkspace("fix")).toEqual({
+  expect(await repo.project.planWorkspace("fix")).toMatchObject({
     kind: "dry-run",
     name: "fix",
     path,

@@ -54,6 +54,7 @@ export interface CheckpointInfo {
 export interface FileInfo extends NamedPath {
   readonly type: "file" | "link";
   readonly mode: number;
+  readonly private?: true;
 }
 
 export interface FoundFile {
@@ -198,7 +199,12 @@ export function findSide(
 function contentOf({ objects, store }: LockedWorkspace, path: BytePath, entry: Content): FoundFile {
   const content = objects.inMemory(entry.oid)?.content;
   return {
-    info: { ...named(path), type: entry.kind === "link" ? "link" : "file", mode: entry.mode },
+    info: {
+      ...named(path),
+      type: entry.kind === "link" ? "link" : "file",
+      mode: entry.mode,
+      ...(entry.private && { private: true }),
+    },
     write: async (output) => (content ? output(content) : store.git.run(["cat-file", "blob", entry.oid], { output })),
   };
 }

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { CoppiceError, ifExists } from "../core/errors.js";
+import { withReader } from "../git/object-reader.js";
 import { decodeCommit, encodeCommit, encodeTree, Mode, type Oid, type TreeEntry } from "../git/objects.js";
 import type { Store } from "../store/store.js";
 import { type Capture, type Snapshot, sameSnapshot } from "./capture.js";
@@ -58,14 +59,16 @@ export function refPrefix(workspace: string): string {
   return `refs/checkpoints/${workspaceKey(workspace)}/`;
 }
 
-/** An unchanged state keeps its number, except at the end of a turn. */
+/** An unchanged state keeps its number, except where the checkpoint says or holds more than the state. */
 export function draftCheckpoint(
   held: LockedWorkspace,
   { snapshot, commits }: Pick<Capture, "snapshot" | "commits">,
   details: CheckpointDetails,
 ): Draft {
   const { state } = held.ledger;
-  if (details.turn === undefined && details.displaced === undefined && sameSnapshot(state.lastSnapshot, snapshot)) {
+  const needsOwnNumber =
+    details.turn !== undefined || details.displaced !== undefined || details.reason === "before-remove";
+  if (!needsOwnNumber && sameSnapshot(state.lastSnapshot, snapshot)) {
     return { id: state.lastId, isNew: false, state, refs: {} };
   }
   const id = state.lastId + 1;
@@ -98,7 +101,26 @@ export async function findCheckpoint(
   { workspace, id }: CheckpointName,
 ): Promise<CheckpointRecord | undefined> {
   const commit = await held.objects.find(held.ledger.resolve(refPrefix(workspace) + id));
-  if (commit === undefined) return undefined;
+  return commit && decodeRecord(commit);
+}
+
+/** Needs neither a lock nor the workspace, which may be gone. */
+export async function readPublished(store: Store, name: CheckpointName): Promise<CheckpointRecord> {
+  const commit = await withReader(store.git, (reader) => reader.read(refPrefix(name.workspace) + name.id));
+  if (commit === undefined) throw noSuchCheckpoint(name);
+  return decodeRecord(commit.content);
+}
+
+/** `7`, or `auth@7` for one in another workspace than `current`. */
+export function parseCheckpointId(given: number | string, current: string): CheckpointName {
+  const [, workspace = current, digits] = /^(?:(.+)@)?(\d{1,15})$/.exec(String(given)) ?? [];
+  if (digits !== undefined) return { workspace, id: Number(digits) };
+  throw new CoppiceError("usage", `"${given}" is not a checkpoint id.`, {
+    hint: "Give a number from `coppice log`, such as 7, or auth@7 for another workspace's.",
+  });
+}
+
+export function decodeRecord(commit: Buffer): CheckpointRecord {
   const { message } = decodeCommit(commit);
   return JSON.parse(message.slice(message.indexOf("\n\n")));
 }

@@ -1,24 +1,25 @@
-import { randomUUID } from "node:crypto";
-import { existsSync, mkdirSync, statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
-import type { Config } from "../core/config.js";
+import { setTimeout as pause } from "node:timers/promises";
+import { type Config, MIB } from "../core/config.js";
 import { CoppiceError, explain } from "../core/errors.js";
 import { Pace } from "../core/pace.js";
 import { named, toBytePath } from "../core/paths.js";
 import { Scanner, type WatchMode } from "../files/scanner.js";
 import { type GitLocation, gitAt, locateCheckout } from "../git/location.js";
-import type { Oid } from "../git/objects.js";
 import { Ledger } from "../store/ledger.js";
-import { type WaitOptions, withLock } from "../store/lock.js";
-import { ObjectPool } from "../store/object-pool.js";
+import type { WaitOptions } from "../store/lock.js";
 import type { Store } from "../store/store.js";
 import { capture } from "./capture.js";
-import { type LockedWorkspace, workspaceKey } from "./locked-workspace.js";
-import { draftCheckpoint, highestPublishedId } from "./records.js";
+import { recordsFolder, statCacheOf, withLedger } from "./ledger-access.js";
+import type { LockedWorkspace } from "./locked-workspace.js";
+import { draftCheckpoint } from "./records.js";
 import { releaseIndexLock } from "./restore/index-lock.js";
 import { recover } from "./restore/journal.js";
 import { type WorkspaceState, withNotice } from "./state.js";
 import { closeDeadTurns } from "./turns/lifecycle.js";
+
+export { recordsFolder };
 
 /** What a session needs from its project. */
 export interface SessionHost {
@@ -26,6 +27,18 @@ export interface SessionHost {
   readonly options: { readonly watch: WatchMode; readonly lockTimeoutMs?: number };
   findStore(): Store | undefined;
   requireStore(options: WaitOptions): Promise<Store>;
+  /** Starts a `gc` in the background if one is due. It never fails. */
+  considerUpkeep?(store: Store, reason: { readonly hasGrown: boolean }): Promise<void>;
+}
+
+/** Runs `work` on the store, which is made if need be, and from which no object goes meanwhile. */
+export async function withStore<T>(
+  host: SessionHost,
+  options: WaitOptions,
+  work: (store: Store) => Promise<T>,
+): Promise<T> {
+  const store = await host.requireStore(options);
+  return store.keepingObjects(options, async () => work(await host.requireStore(options)));
 }
 
 export interface Place {
@@ -44,6 +57,8 @@ interface Memory {
   readonly scanner: Scanner;
 }
 
+/** Long enough for the caller to pass its answer on first. */
+const VERIFY_AFTER_MS = 50;
 const TIDY_AFTER_IDLE_MS = 1000;
 
 /** One workspace in one process: it takes the lock, settles what a crash left, and tidies up when idle. */
@@ -59,7 +74,7 @@ export class Session {
 
   constructor(
     private readonly host: SessionHost,
-    private readonly place: Place,
+    readonly place: Place,
   ) {
     this.name = place.name;
     this.path = place.path;
@@ -69,6 +84,11 @@ export class Session {
   get hasRecords(): boolean {
     const store = this.host.findStore();
     return store !== undefined && existsSync(recordsFolder(store, this.name));
+  }
+
+  get isInPlace(): boolean {
+    const { commonDir } = this.place;
+    return existsSync(this.path) && (commonDir === undefined || locateCheckout(this.path)?.commonDir === commonDir);
   }
 
   get revision(): string {
@@ -95,11 +115,17 @@ export class Session {
     return this.enqueue(options, (held) => held.ledger.publish(held.objects));
   }
 
-  /** For a new folder under this name. Of an earlier one, only the checkpoints remain. */
-  startAfresh(anchor: Oid, options: WaitOptions): Promise<void> {
-    return this.enqueue(options, ({ ledger }) =>
-      ledger.commit({ lastId: ledger.state.lastId, anchor, allocation: randomUUID(), turns: [], notices: [] }),
-    );
+  get isWarm(): boolean {
+    const store = this.host.findStore();
+    return this.knownFiles > 0 || (store !== undefined && existsSync(statCacheOf(store, this.name)));
+  }
+
+  /** Reads all files now, so that the first checkpoint need not. */
+  warm(options: WaitOptions): Promise<void> {
+    return this.settled(options, async (held) => {
+      await capture(held, { full: true });
+      await publishAndSave(held);
+    });
   }
 
   /** Checks the watcher against a full scan, in the background and mostly without the lock. */
@@ -109,6 +135,7 @@ export class Session {
     this.isVerifyQueued = true;
     this.verifying = this.verifying
       .then(async () => {
+        await pause(VERIFY_AFTER_MS);
         this.isVerifyQueued = false;
         const stale = await scanner.findStale(new Pace({}, () => this.queue));
         if (stale.length > 0) await this.settled({}, (held) => correct(held, stale));
@@ -123,6 +150,11 @@ export class Session {
     await this.queue;
     clearTimeout(this.tidyTimer);
     await this.tidy();
+    this.forget();
+  }
+
+  /** Frees the watcher and all that is in memory. The next operation starts from the disk. */
+  forget(): void {
     this.memory?.scanner.close();
     this.memory = undefined;
   }
@@ -149,30 +181,17 @@ export class Session {
   private async hold<T>(options: WaitOptions, work: (held: LockedWorkspace) => Promise<T>): Promise<T> {
     const { host, name } = this;
     const location = this.locate();
-    const store = await host.requireStore(options);
-    const folder = recordsFolder(store, name);
-    mkdirSync(join(folder, "tmp"), { recursive: true });
-    return withLock(join(folder, "lock"), `Workspace "${name}"`, options, async ({ fd: lock }) => {
+    return withStore(host, options, (store) => {
       const { ledger, scanner } = this.remember(store, location);
-      await ledger.open(async () => ({ lastId: await highestPublishedId(store, name), turns: [], notices: [] }));
-      const pace = new Pace(options);
-      const objects = new ObjectPool(store, ledger.unpacked, ledger.temporaryFolder, pace);
-      const checkout = location && { ...location, git: gitAt(location).with({ lock }) };
-      try {
-        return await work({
-          name,
-          root: toBytePath(this.path),
-          checkout,
-          config: host.config,
-          store,
-          ledger,
-          objects,
-          scanner,
-          pace,
-        });
-      } finally {
-        await objects.close();
-      }
+      return withLedger(store, name, { ...options, ledger }, async ({ objects, pace, lock }) => {
+        // It may have been removed during the wait.
+        if (!existsSync(this.path)) throw this.gone();
+        const checkout = location && { ...location, git: gitAt(location).with({ lock }) };
+        const root = toBytePath(this.path);
+        const result = await work({ name, root, checkout, config: host.config, store, ledger, objects, scanner, pace });
+        if (objects.bytesWritten > MIB) await host.considerUpkeep?.(store, { hasGrown: true });
+        return result;
+      });
     });
   }
 
@@ -180,8 +199,12 @@ export class Session {
     const { commonDir } = this.place;
     const location = commonDir === undefined ? undefined : locateCheckout(this.path);
     if (location?.commonDir === commonDir && existsSync(this.path)) return location;
-    throw new CoppiceError("not-found", `Workspace "${this.name}" is no longer at ${this.path}.`, {
-      hint: "If it was moved, run `git worktree repair` in its new folder.",
+    throw this.gone();
+  }
+
+  private gone(): CoppiceError {
+    return new CoppiceError("not-found", `Workspace "${this.name}" is no longer at ${this.path}.`, {
+      hint: `If it was deleted, \`coppice recover ${this.name}\` brings it back. If it was moved, run \`git worktree repair\` in its new folder.`,
     });
   }
 
@@ -194,8 +217,7 @@ export class Session {
       config: this.host.config,
       watch: this.host.options.watch,
       storePath: store.path,
-      storeId: store.id,
-      cacheFile: join(folder, "stat-cache"),
+      cacheFile: statCacheOf(store, this.name),
     });
     this.memory = { store, gitDir: location?.gitDir, scanner, ledger: new Ledger(store, folder) };
     return this.memory;
@@ -210,18 +232,24 @@ export class Session {
   private async tidy(): Promise<void> {
     const { memory } = this;
     if (memory === undefined || (memory.ledger.isPublished && !memory.scanner.isWorthSaving)) return;
-    const publishAndSave = async ({ ledger, objects, scanner }: LockedWorkspace) => {
-      await ledger.publish(objects);
-      if (scanner.isWorthSaving && ledger.unpacked.unlogged.size === 0) scanner.save();
-    };
+    // What only a question has read is not worth storing for good.
+    const work = (held: LockedWorkspace) =>
+      held.scanner.isWorthSaving && !(held.ledger.isPublished && held.ledger.unpacked.unlogged.size > 0)
+        ? publishAndSave(held)
+        : held.ledger.publish(held.objects);
     try {
-      if (this.hasRecords) await this.enqueue({ lockTimeoutMs: 0 }, publishAndSave);
+      if (!this.hasRecords) return;
+      await this.enqueue({ lockTimeoutMs: 0 }, work);
+      await this.host.considerUpkeep?.(memory.store, { hasGrown: false });
     } catch {}
   }
 }
 
-export function recordsFolder(store: Store, workspace: string): string {
-  return join(store.path, "workspaces", workspaceKey(workspace));
+async function publishAndSave({ ledger, objects, scanner }: LockedWorkspace): Promise<void> {
+  scanner.seal(objects);
+  await ledger.publish(objects);
+  await objects.pack();
+  scanner.save();
 }
 
 async function correct(held: LockedWorkspace, stale: readonly string[]): Promise<void> {

@@ -16,6 +16,8 @@ export interface WorkspaceState {
   readonly anchor?: Oid;
   /** A random id for this line of work. `new` draws it, and `receive` inherits it. */
   readonly allocation?: string;
+  /** `new` made its branch, so `remove` may delete that while it has no commits. */
+  readonly ownsBranch?: boolean;
   readonly turns: readonly OpenTurn[];
   readonly notices: readonly Notice[];
   readonly inbox?: Inbox;
@@ -30,6 +32,9 @@ export interface WorkspaceState {
 }
 
 export type { OpenTurn };
+
+/** What a folder takes over when it comes to be under a name. */
+export type Lineage = Pick<WorkspaceState, "anchor" | "allocation" | "handover" | "ownsBranch">;
 
 export type Operation = "restore" | "revert" | "undo" | "receive" | "realign" | "rebase" | "land";
 
@@ -62,7 +67,8 @@ export interface Notice {
     | "transferred"
     | "rebased"
     | "landed"
-    | "not-sent";
+    | "not-sent"
+    | "dropped";
   readonly message: string;
   readonly paths?: readonly NamedPath[];
 }

@@ -2,7 +2,7 @@ import { Selection } from "../core/selection.js";
 import { readHead } from "../git/head.js";
 import { type GitLocation, gitAt } from "../git/location.js";
 import { type PausedOperation, readPaused } from "../git/paused.js";
-import { capture, sameSnapshot } from "./capture.js";
+import { type Capture, sameSnapshot } from "./capture.js";
 import { type ChangedFile, describeChanges } from "./diff.js";
 import {
   type Activity,
@@ -31,10 +31,9 @@ export interface Status extends Activity {
   readonly skipped: readonly SkippedPath[];
 }
 
-export async function readStatus(held: LockedWorkspace): Promise<Status> {
+export async function readStatus(held: LockedWorkspace, present: Capture): Promise<Status> {
   const { lastId, anchor } = held.ledger.state;
   if (lastId === 0) return { ...(await statusBeforeCheckpoints(held.checkout)), anchor };
-  const present = await capture(held, { full: false });
   const { snapshot } = present;
   const last = await readCheckpoint(held, { workspace: held.name, id: lastId });
   return {

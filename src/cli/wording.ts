@@ -3,7 +3,7 @@ import { type Paint, plain } from "./terminal.js";
 
 const MOST_LISTED = 20;
 
-const WHY_SKIPPED: Record<ChangeReport["blocked"][number]["reason"], string> = {
+export const WHY_SKIPPED: Record<ChangeReport["blocked"][number]["reason"], string> = {
   special: "a socket, device or FIFO",
   unreadable: "cannot be read",
   "too-large": "over the size limit",

@@ -13,6 +13,7 @@ export interface OperationOptions {
 }
 
 const SLICE_MS = 10;
+const AT_ONCE = 4;
 
 /**
  * Synchronous file calls are several times faster than the thread pool, so long loops use them and
@@ -46,6 +47,17 @@ export class Pace {
     throwIfAborted(this.options.signal);
     this.deadline = performance.now() + SLICE_MS;
   }
+}
+
+/** Maps a few items at a time, so that their waits for git overlap. */
+export async function mapAFew<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> {
+  const results: R[] = [];
+  const queue = items.entries();
+  const serve = async () => {
+    for (const [at, item] of queue) results[at] = await work(item);
+  };
+  await Promise.all(Array.from({ length: AT_ONCE }, serve));
+  return results;
 }
 
 export function throwIfAborted(signal: AbortSignal | undefined): void {

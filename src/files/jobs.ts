@@ -1,8 +1,8 @@
 import { Pace } from "../core/pace.js";
 import { type BytePath, childOf, onDisk } from "../core/paths.js";
-import { hashObject, type ObjectFormat } from "../git/objects.js";
+import type { ObjectFormat } from "../git/objects.js";
 import { COLUMNS, Column, type FileNode, type FileTable, Flag, newFile, pack } from "./file-table.js";
-import { type ContentSink, look, readFile, STREAM_ABOVE } from "./read.js";
+import { hashingSink, look, readFile, STREAM_ABOVE } from "./read.js";
 
 export interface CheckedFolder extends Pick<FileTable, "names" | "numbers"> {
   readonly path: BytePath;
@@ -42,14 +42,7 @@ export const JOBS = {
     folders: readonly { path: BytePath; names: readonly BytePath[] }[],
     format: ObjectFormat,
   ): Promise<FileTable[]> {
-    const sink: ContentSink = {
-      format,
-      has: () => false,
-      add: (type, content) => hashObject(format, type, content),
-      addStream: async () => undefined,
-      relieve: () => undefined,
-    };
-    const context = { sink, maxFileSize: STREAM_ABOVE, pace: new Pace() };
+    const context = { sink: hashingSink(format), maxFileSize: STREAM_ABOVE, pace: new Pace() };
     const tables = [];
     for (const { path, names } of folders) {
       const files = new Map<BytePath, FileNode>();

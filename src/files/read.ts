@@ -2,7 +2,7 @@ import { closeSync, constants, lstatSync, openSync, readlinkSync, readSync, type
 import { open } from "node:fs/promises";
 import { hasErrno } from "../core/errors.js";
 import type { Pace } from "../core/pace.js";
-import type { ObjectSink, Oid } from "../git/objects.js";
+import { hashObject, type ObjectFormat, type ObjectSink, type Oid, startHash } from "../git/objects.js";
 import { type Content, LINK_MODE, PERMISSIONS, type Skipped } from "./entry.js";
 import { NO_STAMP, type Stamp, stampOf } from "./stamp.js";
 
@@ -33,6 +33,25 @@ const ATTEMPTS = 3;
 const READ_FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 
 const scratch = Buffer.allocUnsafeSlow(STREAM_ABOVE);
+
+/** Names content without storing it. */
+export function hashingSink(format: ObjectFormat): ContentSink {
+  return {
+    format,
+    has: () => false,
+    add: (type, content) => hashObject(format, type, content),
+    async addStream(size, read) {
+      const hash = startHash(format, "blob", size);
+      let seen = 0;
+      for await (const chunk of read()) {
+        hash.update(chunk);
+        seen += chunk.length;
+      }
+      return seen === size ? hash.digest("hex") : undefined;
+    },
+    relieve: () => undefined,
+  };
+}
 
 export function isUnreadable(error: unknown): boolean {
   return hasErrno(error, "EACCES", "EPERM", "ENAMETOOLONG", "EBUSY");

@@ -4,6 +4,7 @@ import type { Pace } from "../core/pace.js";
 import { type BytePath, childOf, isWithin, onDisk, relativeTo, toBytePath } from "../core/paths.js";
 import type { IndexFolder, TreeListener } from "../git/index-trees.js";
 import { type GitLocation, locateCheckout } from "../git/location.js";
+import { hashObject } from "../git/objects.js";
 import { type Coverage, loadCoverage } from "./coverage.js";
 import { isDependable } from "./file-system.js";
 import { Marks } from "./marks.js";
@@ -12,7 +13,7 @@ import { type ContentSink, look } from "./read.js";
 import { ReadAhead } from "./read-ahead.js";
 import { Repository } from "./repository.js";
 import { looksSame } from "./stamp.js";
-import { loadStatCache, type StatCache, saveStatCache } from "./stat-cache.js";
+import { loadStatCache, type StatCache, saveStatCache, sealOf } from "./stat-cache.js";
 import { sweep } from "./sweep.js";
 import { Walk } from "./walk.js";
 import { Watcher } from "./watcher.js";
@@ -27,8 +28,6 @@ export interface ScannerOptions {
   readonly watch: WatchMode;
   readonly storePath: string;
   readonly cacheFile: string;
-  /** Names the store that holds every object in the cache. */
-  readonly storeId: string;
 }
 
 export interface ScanRequest {
@@ -111,9 +110,13 @@ export class Scanner {
     return this.cache !== undefined && this.unsavedEffort > this.cache.top.summary.files * SAVE_AT_SHARE;
   }
 
-  /** Call it only once every object that the scans have named is in the store for good. */
+  /** Adds the cache's seal, which must be in the store for good before `save`. */
+  seal(sink: ContentSink): void {
+    if (this.cache) sink.add("tree", sealOf(this.cache, this.hasIndex));
+  }
+
   save(): void {
-    if (this.cache) saveStatCache(this.options.cacheFile, this.identity, this.cache);
+    if (this.cache) saveStatCache(this.options.cacheFile, this.cache);
     this.unsavedEffort = 0;
   }
 
@@ -131,8 +134,20 @@ export class Scanner {
     this.watcher = undefined;
   }
 
-  private get identity(): string {
-    return JSON.stringify([this.options.storeId, this.options.location]);
+  private get hasIndex(): boolean {
+    return this.options.location.gitDir !== this.options.storePath;
+  }
+
+  /** A rename changes no file's stamp, so the cache of a folder that has been moved is still good. */
+  private load(sink: ContentSink): StatCache | undefined {
+    const { cacheFile, location } = this.options;
+    const cache = loadStatCache(cacheFile);
+    const facts = cache?.top.repository?.facts;
+    if (!cache || !facts || !sink.has(hashObject(sink.format, "tree", sealOf(cache, this.hasIndex)))) return undefined;
+    if (facts.location.gitDir !== location.gitDir) return undefined;
+    if (facts.location.workTree !== location.workTree)
+      cache.top.repository = new Repository({ ...facts, location, settingsKey: undefined }, false);
+    return cache;
   }
 
   /** Waits for the second scan, so that a program that takes one checkpoint never pays for it. */
@@ -149,7 +164,7 @@ export class Scanner {
     const { sink, pace } = request;
     const { location, config, storePath } = this.options;
     const coverage = await loadCoverage(root, config, this.coverage);
-    const cache = this.cache ?? loadStatCache(this.options.cacheFile, this.identity);
+    const cache = this.cache ?? this.load(sink);
     const top = cache?.top ?? { ...newFolder(), repository: Repository.at(location, false) };
     const stats = lstatSync(onDisk(root, ""));
 
@@ -200,7 +215,8 @@ export class Scanner {
     const { repository } = folder;
     if (repository === undefined) return;
     const { workTree, gitDir } = repository.facts.location;
-    if (path !== "" && locateCheckout(workTree)?.gitDir !== gitDir) {
+    const hasMoved = toBytePath(workTree) !== `${this.root}/${path}`;
+    if (path !== "" && (hasMoved || locateCheckout(workTree)?.gitDir !== gitDir)) {
       marks.at(path).relist = true;
       return;
     }

@@ -2,12 +2,13 @@ import { closeSync, constants, ftruncateSync, openSync, readFileSync, writevSync
 import { crc32 } from "node:zlib";
 import { ifExists } from "../core/errors.js";
 import { type BytePath, nameOf } from "../core/paths.js";
+import { encodeTree, Mode } from "../git/objects.js";
 import type { FileNode } from "./file-table.js";
 import { type FolderNode, foldersOf } from "./nodes.js";
 import { Repository, type RepositoryFacts } from "./repository.js";
 
 /** It seeds the checksum. Raise it whenever the file changes in form or meaning, and old ones are dropped. */
-const LAYOUT = 1;
+const LAYOUT = 2;
 /** A CRC-32 of the rest, then the lengths of the numbers, the texts and the JSON. */
 const HEADER_SIZE = 16;
 const NUMBERS_PER_FOLDER = 11;
@@ -17,6 +18,12 @@ const Flag = { young: 1, ignored: 2, sealed: 4, unwatched: 8, volatile: 16 };
 export interface StatCache {
   readonly top: FolderNode;
   readonly coverageKey: string;
+}
+
+/** A tree that leads to every object that the cache names. The cache is good only while the store has it. */
+export function sealOf({ top: { summary, repository } }: StatCache, hasIndex: boolean): Buffer {
+  const parts = { files: summary.tree, manifest: summary.manifest, index: hasIndex && repository?.facts.indexTree };
+  return encodeTree(Object.entries(parts).flatMap(([name, oid]) => (oid ? [{ name, mode: Mode.tree, oid }] : [])));
 }
 
 /** What few folders have. */
@@ -30,7 +37,7 @@ interface Extras {
  * Every command loads this file, so it is nearly the cache as it is in memory: all folders' numbers,
  * then all their texts. It is overwritten in place and never synced; a torn one fails its checksum.
  */
-export function saveStatCache(file: string, identity: string, { top, coverageKey }: StatCache): void {
+export function saveStatCache(file: string, { top, coverageKey }: StatCache): void {
   const folders = foldersOf(top);
   const numbers = new Float64Array(
     folders.reduce((sum, [, { files }]) => sum + NUMBERS_PER_FOLDER + files.numbers.length, 0),
@@ -79,7 +86,7 @@ export function saveStatCache(file: string, identity: string, { top, coverageKey
   const parts = [
     Buffer.from(numbers.buffer),
     Buffer.from(texts.join("\0"), "latin1"),
-    Buffer.from(JSON.stringify([identity, coverageKey, extras])),
+    Buffer.from(JSON.stringify([coverageKey, extras])),
   ];
   const header = Buffer.alloc(HEADER_SIZE);
   for (const [position, { length }] of parts.entries()) header.writeUInt32BE(length, 4 + 4 * position);
@@ -92,15 +99,14 @@ export function saveStatCache(file: string, identity: string, { top, coverageKey
   }
 }
 
-/** Undefined unless the file is whole and was saved under this `identity`. */
-export function loadStatCache(file: string, identity: string): StatCache | undefined {
+/** Undefined unless the file is whole. */
+export function loadStatCache(file: string): StatCache | undefined {
   const bytes = ifExists(() => readFileSync(file));
   if (bytes === undefined || bytes.length < HEADER_SIZE || crc32(bytes.subarray(4), LAYOUT) !== bytes.readUInt32BE(0))
     return undefined;
   const textsAt = HEADER_SIZE + bytes.readUInt32BE(4);
   const jsonAt = textsAt + bytes.readUInt32BE(8);
-  const [savedIdentity, coverageKey, extras] = JSON.parse(bytes.toString("utf8", jsonAt));
-  if (savedIdentity !== identity) return undefined;
+  const [coverageKey, extras] = JSON.parse(bytes.toString("utf8", jsonAt));
 
   const numbers = new Float64Array(bytes.buffer, bytes.byteOffset + HEADER_SIZE, bytes.readUInt32BE(4) / NUMBER_SIZE);
   const texts = bytes.toString("latin1", textsAt, jsonAt).split("\0");

@@ -162,7 +162,8 @@ export class Walk {
       folder.sealed = true;
       return undefined;
     }
-    return folder.repository?.facts.location.gitDir === location.gitDir
+    const known = folder.repository?.facts.location;
+    return known?.gitDir === location.gitDir && known.workTree === location.workTree
       ? folder.repository
       : this.context.openNested(location);
   }

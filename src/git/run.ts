@@ -73,7 +73,8 @@ export class Git {
   /** Lets git read the objects in another folder too. */
   borrowing(objects: string): Git {
     const quoted = objects.includes(delimiter) ? `"${objects.replace(/["\\]/g, "\\$&")}"` : objects;
-    return this.with({ env: { GIT_ALTERNATE_OBJECT_DIRECTORIES: quoted } });
+    const folders = [this.context.env?.GIT_ALTERNATE_OBJECT_DIRECTORIES ?? [], quoted].flat();
+    return this.with({ env: { GIT_ALTERNATE_OBJECT_DIRECTORIES: folders.join(delimiter) } });
   }
 
   async run(args: readonly string[], options: RunOptions = {}): Promise<GitResult> {

@@ -125,8 +125,8 @@ async function receiveAsNew(context: ProjectContext, name: string, options: Rece
     if (refusal) return refusal;
     const message = `Workspace "${name}" would be made from the remote ${offer.source}.`;
     if (dryRun) return { kind: "transferred", source: offer.source, created: true, anchor, message };
-    const isNew = await createWorkspace(context.layout, context, name, { base: anchor, signal, onProgress });
-    return isNew ? offer : undefined;
+    const { kind } = await createWorkspace(context, name, { base: anchor, setup: false, signal, onProgress });
+    return kind === "created" ? offer : undefined;
   };
   const locked = async () => {
     const locks = join((await context.requireStore(options)).path, "receiving");

@@ -19,17 +19,20 @@ const LONGEST_POLL_MS = 25;
 
 let extensions: typeof import("fs-native-extensions").default | undefined;
 
-export async function tryLock(file: string): Promise<Lock | undefined> {
+/** Any number may hold a `shared` lock at once, while nobody holds it alone. */
+export async function tryLock(file: string, { shared = false } = {}): Promise<Lock | undefined> {
   extensions ??= (await import("fs-native-extensions")).default;
   const { tryLock, unlock } = extensions;
-  const fd = openSync(file, "a");
+  const fd = openSync(file, "a+");
   let isHeld = false;
   try {
-    isHeld = tryLock(fd);
+    isHeld = tryLock(fd, { shared });
   } finally {
     if (!isHeld) closeSync(fd);
   }
   const release = () => {
+    if (!isHeld) return;
+    isHeld = false;
     // Closing alone would leave it held by any stray child that inherited the descriptor.
     unlock(fd);
     closeSync(fd);
@@ -41,13 +44,13 @@ export async function tryLock(file: string): Promise<Lock | undefined> {
 export async function withLock<T>(
   file: string,
   subject: string,
-  options: WaitOptions,
+  options: WaitOptions & { readonly shared?: boolean },
   work: (lock: Lock) => Promise<T>,
 ): Promise<T> {
   const deadline = performance.now() + (options.lockTimeoutMs ?? DEFAULT_TIMEOUT_MS);
   for (let polls = 1; ; polls++) {
     throwIfAborted(options.signal);
-    const lock = await tryLock(file);
+    const lock = await tryLock(file, options);
     if (lock) return work(lock).finally(lock.release);
     if (performance.now() >= deadline) {
       throw new CoppiceError("busy", `${subject} is in use by another Coppice command.`, {

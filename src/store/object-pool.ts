@@ -59,6 +59,8 @@ const Level = { none: 0, fast: 1, usual: 6 };
 /** Reads and writes objects for the holder of a workspace's lock, wherever they are at present. */
 export class ObjectPool implements ContentSink, ObjectSource {
   readonly format: ObjectFormat;
+  /** How much it has moved from memory to the disk, before compression. */
+  bytesWritten = 0;
   private readonly reader: ObjectReader;
 
   constructor(
@@ -105,6 +107,7 @@ export class ObjectPool implements ContentSink, ObjectSource {
     };
     const deflate = createDeflate({ level: sample && levelFor(sample), chunkSize: 256 * 1024 });
     await pipeline(loose, deflate, createWriteStream(temporary));
+    this.bytesWritten += size;
     return this.installLoose(temporary, second.oid());
   }
 
@@ -117,6 +120,7 @@ export class ObjectPool implements ContentSink, ObjectSource {
     const { all, unlogged } = this.unpacked;
     if (all.size === 0) return;
     await writePack(await encodePack(this.format, all, level, this.pace), this.store.objects, this.temporaryFolder);
+    this.bytesWritten += this.unpacked.bytes;
     unlogged.clear();
     this.unpacked.keepOnly(unlogged);
   }
@@ -166,7 +170,7 @@ export class ObjectPool implements ContentSink, ObjectSource {
 
   private missing(oid: Oid): never {
     throw new CoppiceError("damaged", `The store has lost object ${oid}.`, {
-      hint: `Other checkpoints may be whole. To see what is missing, run git fsck --connectivity-only in ${this.store.path}.`,
+      hint: "Other checkpoints may be whole. `coppice doctor` names those that are not.",
     });
   }
 

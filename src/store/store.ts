@@ -16,11 +16,12 @@ export const STORE_FORMAT = 1;
 interface Identity {
   readonly format: number;
   readonly objectFormat: ObjectFormat;
-  /** Whatever removes objects must change it, for stat caches assume that none ever goes. */
+  /** Whatever removes objects must change it, for an open project assumes that none ever goes. */
   readonly id: string;
 }
 
 const IDENTITY_FILE = "coppice.json";
+const OBJECTS_LOCK = "objects.lock";
 
 /** The user's own git settings must not colour a diff, or sign or filter anything, in the store. */
 const SEALED = {
@@ -40,12 +41,15 @@ export class Store {
   readonly format: ObjectFormat;
   readonly objects: ObjectFolder;
   readonly git: Git;
+  /** For what is written while objects are kept and no workspace is locked. `gc` empties it. */
+  readonly scratchFolder: string;
 
   private constructor(
     readonly path: string,
     identity: Identity,
   ) {
     this.id = identity.id;
+    this.scratchFolder = join(path, "tmp");
     this.format = identity.objectFormat;
     this.objects = new ObjectFolder(join(path, "objects"), this.format);
     this.git = new Git({ cwd: path, ...SEALED }).with({ env: { GIT_DIR: path } });
@@ -75,7 +79,7 @@ export class Store {
       await Promise.all([writeSynced(join(path, "HEAD"), "ref: refs/heads/unused\n"), store.writeConfig(false)]);
       if (commonDir !== undefined)
         await store.writeBoundaries(await adoptObjects(commonDir, store.objects, new Pace(options)));
-      await store.replace(IDENTITY_FILE, `${JSON.stringify({ format: STORE_FORMAT, objectFormat, id: store.id })}\n`);
+      await store.writeIdentity(store.id);
       await syncPath(dirname(path));
       return store;
     });
@@ -84,6 +88,19 @@ export class Store {
   /** Holds the lock that all workspaces share. Keep it short. */
   exclusively<T>(options: WaitOptions, work: () => Promise<T>): Promise<T> {
     return withLock(join(this.path, "store.lock"), "The store", options, work);
+  }
+
+  /** No object is removed during `work`. Open the store again inside it, since some may have been before. */
+  keepingObjects<T>(options: WaitOptions, work: () => Promise<T>): Promise<T> {
+    return withLock(join(this.path, OBJECTS_LOCK), "The store", { ...options, shared: true }, work);
+  }
+
+  /** Runs `work` while no workspace is locked. Every process then forgets what it knew of the objects. */
+  replacingObjects<T>(options: WaitOptions, work: () => Promise<T>): Promise<T> {
+    return withLock(join(this.path, OBJECTS_LOCK), "The store", options, async () => {
+      await this.exclusively({}, () => this.writeIdentity(randomUUID()));
+      return work();
+    });
   }
 
   /** Records where history stops and whether objects may be absent, as the project has it. */
@@ -97,6 +114,10 @@ export class Store {
     if (shallow.length === 0) return;
     const all = new Set([...readShallow(this.path), ...shallow]);
     await this.replace("shallow", [...all].map((oid) => `${oid}\n`).join(""));
+  }
+
+  private writeIdentity(id: string): Promise<void> {
+    return this.replace(IDENTITY_FILE, `${JSON.stringify({ format: STORE_FORMAT, objectFormat: this.format, id })}\n`);
   }
 
   private writeConfig(isPartial: boolean): Promise<void> {

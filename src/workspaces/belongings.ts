@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import type { Config } from "../core/config.js";
 import type { Pace } from "../core/pace.js";
 import { type BytePath, childOf, onDisk, toBytePath } from "../core/paths.js";
@@ -39,6 +39,8 @@ export async function findBelongings(
     for (const { name, isFolder } of entries) {
       if (name === ".git") continue;
       if (isFolder) folders.push(childOf(folder, name));
+      else if (name === NODE_MODULES && leadsToFolder(onDisk(root, childOf(folder, name))))
+        dependencies.push(childOf(folder, name));
       else if (isEnvFile(name)) envFiles.push(childOf(folder, name));
       else if (coverage.isListed(childOf(folder, name))) listed.push(childOf(folder, name));
     }
@@ -46,6 +48,10 @@ export async function findBelongings(
   }
   const ignored = await whichAreIgnored(source, listed);
   return { privateFiles: [...envFiles, ...ignored], dependencies };
+}
+
+function leadsToFolder(link: string | Buffer): boolean {
+  return existsSync(link) && statSync(link).isDirectory();
 }
 
 function listIfReadable(folder: string | Buffer): ReturnType<typeof listNames> {

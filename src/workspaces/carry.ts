@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { posix } from "node:path";
 import { ifExists } from "../core/errors.js";
 import type { Pace } from "../core/pace.js";
@@ -15,7 +15,7 @@ import {
   toText,
 } from "../core/paths.js";
 import { look } from "../files/read.js";
-import { copyTree } from "../files/tree.js";
+import { type CopyOptions, copyTree } from "../files/tree.js";
 import type { GitLocation } from "../git/location.js";
 import { type Belongings, findBelongings, NODE_MODULES } from "./belongings.js";
 import type { ProjectContext } from "./context.js";
@@ -79,7 +79,7 @@ export async function copyDependencies(
   for (const [path, key] of keys) {
     if (!isInRealFolder(to, path) || look(onDisk(to, path))) continue;
     const pathBound: BytePath[] = [];
-    await copyTree(path, {
+    const options: CopyOptions = {
       from,
       to,
       pace,
@@ -88,7 +88,9 @@ export async function copyDependencies(
         if (stats.isFile() && stats.size <= LARGEST_PATH_BOUND && PATH_BOUND.test(child)) pathBound.push(child);
         return !(stats.isDirectory() && TOOL_CACHE.test(child));
       },
-    });
+    };
+    // Through a copy of a link to shared dependencies, a write would reach all who share them.
+    await copyTree(path, options, statSync(onDisk(from, path)));
     folders.push({ path, key, pathBound: rebind(to, pathBound, from, toBytePath(finalPath)) });
   }
   return { state: judge(from, to, folders), copies: { boundTo: finalPath, folders } };

@@ -1,15 +1,27 @@
-import { existsSync } from "node:fs";
-import { Session, type SessionHost } from "../checkpoints/session.js";
+import { existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { type HeldLedger, type Opening, recordsFolder, withLedger } from "../checkpoints/ledger-access.js";
+import { ROOT_WORKSPACE, workspaceKey } from "../checkpoints/locked-workspace.js";
+import { type CheckpointName, noSuchCheckpoint } from "../checkpoints/records.js";
+import { Session, type SessionHost, withStore } from "../checkpoints/session.js";
+import { withNotice } from "../checkpoints/state.js";
 import type { Config } from "../core/config.js";
 import { CoppiceError } from "../core/errors.js";
-import type { GitLocation } from "../git/location.js";
+import { Pace } from "../core/pace.js";
+import { type GitLocation, locateCheckout } from "../git/location.js";
 import { Git, requireSupportedGit } from "../git/run.js";
-import type { WaitOptions } from "../store/lock.js";
+import { type WaitOptions, withLock } from "../store/lock.js";
+import { finishMoves, hasUnfinishedMoves, type MovePlan } from "../store/moves.js";
+import { ObjectPool, UnpackedObjects } from "../store/object-pool.js";
 import { Store } from "../store/store.js";
+import { isGcDue } from "../store/usage.js";
+import { requestUpkeep } from "./background.js";
 import type { Layout } from "./layout.js";
-import { listWorkspaces, type WorkspaceEntry } from "./registry.js";
+import { listAllocated, listWorkspaces, type WorkspaceEntry } from "./registry.js";
 
 const MOST_NAMES_IN_HINT = 10;
+
+export type ObjectAccess = Pick<HeldLedger, "store" | "objects" | "pace"> & { readonly temporaryFolder: string };
 
 export type ContextOptions = SessionHost["options"] & {
   /** Whether slow upkeep may be left to a process of its own. */
@@ -27,13 +39,19 @@ export class ProjectContext implements SessionHost {
     readonly options: ContextOptions,
   ) {}
 
-  /** The checkout through which the project was opened. A plain folder is refused. */
+  /** The checkout through which the project was opened, or the main one once that is removed. A plain folder is refused. */
   get repository(): GitLocation {
     const { opened, path } = this.layout;
-    if (opened !== undefined) return opened;
+    if (opened !== undefined)
+      return existsSync(opened.workTree) ? opened : { ...opened, workTree: path, gitDir: opened.commonDir };
     throw new CoppiceError("usage", `${path} is a plain folder, and this needs a git repository.`, {
       hint: "Run `git init` and make a commit first.",
     });
+  }
+
+  /** The project's own checkout, or without one the checkout that was opened. New workspaces take after it. */
+  get source(): GitLocation {
+    return (this.layout.hasRoot && locateCheckout(this.layout.path)) || this.repository;
   }
 
   workspaces(): WorkspaceEntry[] {
@@ -44,16 +62,95 @@ export class ProjectContext implements SessionHost {
     return this.workspaces().find((entry) => entry.name === name);
   }
 
+  /** Those that `new` made, and that someone has deleted and unregistered by hand. */
+  vanished(): WorkspaceEntry[] {
+    const names = new Set(this.workspaces().map(({ name }) => name));
+    return listAllocated(this.layout).filter(({ name, path }) => !names.has(name) && !existsSync(path));
+  }
+
   session(name: string): Session {
     const known = this.sessions.get(name);
-    if (known && existsSync(known.path)) return known;
+    if (known?.isInPlace) return known;
     const entry = this.findWorkspace(name);
     if (entry === undefined) throw this.noSuchWorkspace(name);
-    if (known?.path === entry.path) return known;
+    return this.sessionAt(entry);
+  }
+
+  sessionAt(entry: WorkspaceEntry): Session {
+    const known = this.sessions.get(entry.name);
+    if (known?.path === entry.path && known.place.commonDir === entry.commonDir) return known;
     void known?.close();
     const session = new Session(this, entry);
-    this.sessions.set(name, session);
+    this.sessions.set(entry.name, session);
     return session;
+  }
+
+  /** Frees the watcher and memory of a workspace whose folder has gone. */
+  dropSession(name: string): void {
+    this.sessions.get(name)?.forget();
+  }
+
+  /** Adds the project's limit on waiting for locks. */
+  waiting<Options extends WaitOptions>(options: Options): Options & WaitOptions {
+    return { ...options, lockTimeoutMs: options.lockTimeoutMs ?? this.options.lockTimeoutMs };
+  }
+
+  /** Only one `new`, `remove` or `recover` at a time has a name. */
+  async withName<T>(name: string, options: WaitOptions, work: () => Promise<T>): Promise<T> {
+    const locks = join((await this.requireStore(options)).path, "names");
+    mkdirSync(locks, { recursive: true });
+    return withLock(join(locks, workspaceKey(name)), `Workspace "${name}"`, options, work);
+  }
+
+  withLedger<T>(name: string, options: Opening, work: (held: HeldLedger) => Promise<T>): Promise<T> {
+    return withStore(this, options, (store) => withLedger(store, name, options, work));
+  }
+
+  /** For work on published objects that belongs to no workspace. */
+  withObjects<T>(options: WaitOptions, work: (access: ObjectAccess) => Promise<T>): Promise<T> {
+    return withStore(this, options, async (store) => {
+      mkdirSync(store.scratchFolder, { recursive: true });
+      const temporaryFolder = mkdtempSync(join(store.scratchFolder, "objects-"));
+      const pace = new Pace(options);
+      const objects = new ObjectPool(store, new UnpackedObjects(), temporaryFolder, pace);
+      store.objects.refresh();
+      try {
+        return await work({ store, objects, pace, temporaryFolder });
+      } finally {
+        await objects.close();
+        rmSync(temporaryFolder, { recursive: true, force: true });
+      }
+    });
+  }
+
+  /** Lets all see a checkpoint that may so far be only in its workspace's log. That workspace may have been removed. */
+  async publish(name: CheckpointName, options: WaitOptions): Promise<Store> {
+    const found = this.findStore();
+    if (!found || !existsSync(recordsFolder(found, name.workspace)))
+      throw this.findWorkspace(name.workspace) ? noSuchCheckpoint(name) : this.noSuchWorkspace(name.workspace);
+    return this.withLedger(name.workspace, this.waiting(options), async ({ store, ledger, objects }) => {
+      await ledger.publish(objects);
+      return store;
+    });
+  }
+
+  /** Finishes a `new`, `remove` or `recover` whose process died, and leaves a notice. */
+  async settle(options: WaitOptions): Promise<MovePlan | undefined> {
+    const store = this.findStore();
+    if (store === undefined || !hasUnfinishedMoves(store)) return undefined;
+    const plan = await store.exclusively(options, () => finishMoves(store));
+    if (plan === undefined) return undefined;
+    const message = `An interrupted \`coppice ${plan.operation} ${plan.workspace}\` has now been finished.`;
+    await this.withLedger(plan.operation === "remove" ? ROOT_WORKSPACE : plan.workspace, options, ({ ledger }) =>
+      ledger.commit(withNotice(ledger.state, { kind: "recovered", message })),
+    );
+    return plan;
+  }
+
+  async considerUpkeep(store: Store, { hasGrown }: { readonly hasGrown: boolean }): Promise<void> {
+    try {
+      if (this.options.background && isGcDue(store, this.config, hasGrown)) await requestUpkeep(this);
+    } catch {}
   }
 
   findStore(): Store | undefined {
@@ -76,7 +173,7 @@ export class ProjectContext implements SessionHost {
     this.store?.objects.close();
   }
 
-  private noSuchWorkspace(name: string): CoppiceError {
+  noSuchWorkspace(name: string): CoppiceError {
     const names = this.workspaces().map((entry) => entry.name);
     const some = names.slice(0, MOST_NAMES_IN_HINT).join(", ") + (names.length > MOST_NAMES_IN_HINT ? ", …" : ".");
     return new CoppiceError("not-found", `There is no workspace "${name}".`, {

@@ -1,150 +1,242 @@
-import { existsSync, mkdirSync, readdirSync, rmdirSync, rmSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { workspaceKey } from "../checkpoints/locked-workspace.js";
-import { Session, type SessionHost } from "../checkpoints/session.js";
+import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
+import { capture, type Snapshot } from "../checkpoints/capture.js";
+import { becomeCheckpoint } from "../checkpoints/fork.js";
+import { startAfresh } from "../checkpoints/ledger-access.js";
+import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
+import { draftCheckpoint } from "../checkpoints/records.js";
+import { Session } from "../checkpoints/session.js";
 import { CoppiceError } from "../core/errors.js";
-import { toBytePath, toText } from "../core/paths.js";
-import { resolveCommit } from "../git/head.js";
-import { type GitLocation, gitAt } from "../git/location.js";
-import type { Oid } from "../git/objects.js";
-import { Git } from "../git/run.js";
-import { checkoutsOf } from "../git/worktrees.js";
-import { type WaitOptions, withLock } from "../store/lock.js";
+import { Pace } from "../core/pace.js";
+import { type NamedPath, named, toBytePath } from "../core/paths.js";
+import { type Ancestry, isAncestor } from "../git/ancestry.js";
+import { readHead, shortBranch } from "../git/head.js";
+import { type GitLocation, gitAt, locateCheckout } from "../git/location.js";
+import type { WaitOptions } from "../store/lock.js";
+import type { Move } from "../store/moves.js";
 import type { Store } from "../store/store.js";
-import type { Layout } from "./layout.js";
-import { listWorkspaces, listWorktrees, STAGING } from "./registry.js";
+import { requestUpkeep } from "./background.js";
+import { findBelongings } from "./belongings.js";
+import { copyDependencies, copyPrivateFiles, type DependencyState } from "./carry.js";
+import { bringIntoProject, prepareCheckout } from "./checkout.js";
+import type { ProjectContext } from "./context.js";
+import { carryHooks } from "./hooks/install.js";
+import { type Mirror, type MirrorState, refreshMirror } from "./mirror.js";
+import { requireWorkspaceName } from "./names.js";
+import { clearOldFolder } from "./old-folder.js";
+import { isOccupied, type NewWorkspace, type Origin, planWorkspace, refusal } from "./plan.js";
+import { leasePorts, readLeases } from "./ports.js";
+import { repositoryOf, type WorkspaceEntry, type WorkspaceType } from "./registry.js";
+import { markSetupPending, runPendingSetup, type ScriptOptions, type ScriptResult } from "./scripts.js";
+import { handOverCache, type Prepared } from "./spares.js";
+import { Staging } from "./staging.js";
+import type { SubmoduleState } from "./submodules.js";
 
-export interface CreateSettings extends WaitOptions {
-  /** The commit that the work starts from. The default is HEAD of the folder that was opened. */
-  readonly base?: string;
+export interface CreateOptions extends Origin, ScriptOptions {
+  /** False leaves out the setup command of `coppice.toml`. */
+  readonly setup?: boolean;
 }
 
-export interface NewWorkspace {
+export interface Allocation {
+  readonly kind: "created" | "reused" | "dry-run";
   readonly name: string;
+  readonly type: WorkspaceType;
   readonly path: string;
-  readonly anchor: Oid;
-  /** What is checked out: the base, or the tip of a branch that exists already. */
-  readonly commit: Oid;
-  readonly hasBranch: boolean;
+  /** Null where HEAD is detached. */
+  readonly branch: string | null;
+  /** Null for a worktree that another tool made. */
+  readonly anchor: string | null;
+  /** The first of its ten ports. A dry run leases none. */
+  readonly port: number | null;
+  /** For a new one: the branch, commit or checkpoint that it starts from. */
+  readonly base?: string;
+  /** For one that exists: whether HEAD still descends from the anchor. */
+  readonly onAnchor?: Ancestry["kind"];
+  /** It was made from a spare. */
+  readonly spare?: boolean;
+  /** The private files that were copied into it. */
+  readonly carried?: readonly NamedPath[];
+  readonly dependencies?: DependencyState;
+  readonly submodules?: SubmoduleState;
+  readonly mirror?: MirrorState;
+  readonly setup?: ScriptResult;
 }
 
-/** Decides all about a new workspace, and refuses one that cannot be made. It changes nothing. */
-export async function planWorkspace(layout: Layout, name: string, base = "HEAD"): Promise<NewWorkspace> {
-  const git = gitAt(requireRepository(layout));
-  const branch = `refs/heads/${name}`;
-  const [baseCommit, tip, [checkedOutIn], clash] = await Promise.all([
-    resolveCommit(git, base),
-    resolveCommit(git, branch),
-    checkoutsOf(git, toBytePath(branch)),
-    findClashingBranch(git, name),
-  ]);
-  if (baseCommit === undefined) {
-    const [message, hint] =
-      base === "HEAD"
-        ? ["The repository has no commit to start a workspace from.", "Make a first commit, or pass --base."]
-        : [`"${base}" names no commit.`, "Pass a branch, a tag or a commit id as --base."];
-    throw new CoppiceError("not-found", message, { hint });
-  }
-  const path = join(layout.workspacesFolder, name);
-  const refuse = (message: string) => new CoppiceError("refused", message, { hint: "Choose another name." });
-  if (checkedOutIn !== undefined && !checkedOutIn.endsWith(stagingSuffix(name)))
-    throw refuse(`Branch "${name}" is checked out in ${checkedOutIn}.`);
-  if (clash !== undefined) throw refuse(`Git cannot have a branch "${name}" beside "${clash}".`);
-  if (existsSync(path) && readdirSync(path).length > 0) throw refuse(`${path} exists already, and is no workspace.`);
-  const outer = listWorkspaces(layout).find((other) => name.startsWith(`${other.name}/`));
-  if (outer !== undefined) throw refuse(`"${name}" would lie inside workspace "${outer.name}".`);
-
-  const [anchor] =
-    tip === undefined ? [baseCommit] : await git.lines(["merge-base", baseCommit, tip], { accept: [0, 1] });
-  if (anchor === undefined) {
-    throw new CoppiceError("refused", `Branch "${name}" exists, and shares no known history with ${base}.`, {
-      hint: `Choose another name, or pass a --base that the branch contains.`,
-    });
-  }
-  return { name, path, anchor, commit: tip ?? baseCommit, hasBranch: tip !== undefined };
-}
-
-/** Makes the workspace unless it exists, and answers whether it did. Safe when many run at once. */
+/** Makes the workspace unless it exists. It is safe to repeat, to interrupt, and to run many at once. */
 export async function createWorkspace(
-  layout: Layout,
-  host: SessionHost,
+  context: ProjectContext,
   name: string,
-  settings: CreateSettings,
-): Promise<boolean> {
-  const exists = () => listWorkspaces(layout).some((entry) => entry.name === name);
-  if (exists()) return false;
+  given: CreateOptions,
+): Promise<Allocation> {
+  requireWorkspaceName(name);
+  const options = context.waiting(given);
+  await context.settle(options);
   // Bad input must be refused before the store is made. With a store, another `new` may be halfway.
-  if (host.findStore() === undefined)
-    await planWorkspace(layout, name, settings.base).catch((error) => host.findStore() ?? Promise.reject(error));
-  const store = await host.requireStore(settings);
-  const locks = join(store.path, "creating");
-  mkdirSync(locks, { recursive: true });
-  return withLock(join(locks, workspaceKey(name)), `Workspace "${name}"`, settings, async (lock) => {
-    if (exists()) return false;
-    // Git fails on a worktree that another git is halfway through registering.
-    const plan = await store.exclusively(settings, () => planWorkspace(layout, name, settings.base));
-    await build(layout, host, store, plan, gitAt(requireRepository(layout)).with({ lock: lock.fd }), {
-      ...settings,
-      lock: lock.fd,
-    });
-    return true;
+  if (context.findStore() === undefined && !options.clone)
+    await previewWorkspace(context, name, options).catch((error) => context.findStore() ?? Promise.reject(error));
+  const store = await context.requireStore(options);
+  const allocation = await context.withName(name, options, async () => {
+    const existing = await findReusable(context, name, options);
+    if (existing) return describeExisting(context, existing, options);
+    return build(
+      context,
+      store,
+      name,
+      options,
+      options.clone ? await refreshMirror(context, store, options) : undefined,
+    );
   });
+  const entry = context.findWorkspace(name) as WorkspaceEntry;
+  const port = await leasePorts(store, name);
+  const setup = options.setup === false ? undefined : await runPendingSetup(context, store, entry, options);
+  if (allocation.kind === "created") await requestUpkeep(context);
+  return { ...allocation, port, setup };
+}
+
+/** What `createWorkspace` would give. */
+export async function previewWorkspace(
+  context: ProjectContext,
+  name: string,
+  options: CreateOptions,
+): Promise<Allocation> {
+  requireWorkspaceName(name);
+  const existing = await findReusable(context, name, options);
+  if (existing) return { ...(await describeExisting(context, existing, options)), kind: "dry-run" };
+  const plan = await planWorkspace(context, name, options);
+  if (!options.clone) requireVacant(plan.entry);
+  return describePlan("dry-run", plan);
+}
+
+/** With `clone`, a folder that has no anchor is nobody's line of work, and is not reused. */
+async function findReusable(context: ProjectContext, name: string, options: CreateOptions) {
+  const entry = context.findWorkspace(name);
+  if (entry === undefined) return undefined;
+  if (!existsSync(entry.path)) {
+    throw new CoppiceError("not-found", `The folder of workspace "${name}" is missing.`, {
+      hint: `Bring it back with \`coppice recover ${name}\`, or give it up with \`coppice remove ${name}\`.`,
+    });
+  }
+  return options.clone && (await readAnchor(context, name, options)) === undefined ? undefined : entry;
+}
+
+async function readAnchor(context: ProjectContext, name: string, options: WaitOptions): Promise<string | undefined> {
+  const session = context.session(name);
+  return session.hasRecords ? session.locked(options, async ({ ledger }) => ledger.state.anchor) : undefined;
+}
+
+async function describeExisting(
+  context: ProjectContext,
+  entry: WorkspaceEntry,
+  options: WaitOptions,
+): Promise<Allocation> {
+  const { name, type, path } = entry;
+  const location = context.session(name).locate() as GitLocation;
+  const checkout = { ...location, git: gitAt(location) };
+  const [head, anchor] = await Promise.all([readHead(location, checkout.git), readAnchor(context, name, options)]);
+  const ancestry =
+    anchor && (head.commit ? await isAncestor(checkout, anchor, head.commit) : ({ kind: "no" } as const));
+  const store = context.findStore();
+  return {
+    kind: "reused",
+    name,
+    type,
+    path,
+    branch: head.branch === undefined ? null : shortBranch(head.branch),
+    anchor: anchor ?? null,
+    port: (store && readLeases(store).get(name)) ?? null,
+    onAnchor: ancestry ? ancestry.kind : undefined,
+  };
+}
+
+function describePlan(
+  kind: Allocation["kind"],
+  { entry: { name, type, path }, anchor, base }: NewWorkspace,
+): Allocation {
+  return { kind, name, type, path, branch: name, anchor, port: null, base };
+}
+
+function requireVacant({ path }: WorkspaceEntry): void {
+  if (isOccupied(path)) throw refusal(`${path} exists already, and is no workspace.`);
 }
 
 async function build(
-  layout: Layout,
-  host: SessionHost,
+  context: ProjectContext,
   store: Store,
-  plan: NewWorkspace,
-  git: Git,
-  options: WaitOptions & { lock: number },
-): Promise<void> {
-  const { name, path, commit } = plan;
-  const staging = layout.workspacesFolder + stagingSuffix(name);
-  const inStaging = new Git({ cwd: staging, lock: options.lock });
-  const branch = `refs/heads/${name}`;
-  const discard = () => store.exclusively({}, async () => discardStaging(layout, name));
-  await discard();
-  try {
-    await store.exclusively(options, () => git.run(["worktree", "add", "--detach", "--no-checkout", staging, commit]));
-    const checkout = inStaging.online().with({ signal: options.signal, config: { "checkout.workers": "0" } });
-    await checkout.run(["reset", "--hard", "--quiet", "--no-recurse-submodules"]);
-    const session = new Session(host, { name, path: staging, commonDir: layout.opened?.commonDir });
-    await session.startAfresh(plan.anchor, options).finally(() => session.close());
-    if (!plan.hasBranch) await git.run(["update-ref", "-m", "coppice: new", branch, commit, ""]);
-    await inStaging.run(["symbolic-ref", "HEAD", branch]);
-    mkdirSync(dirname(path), { recursive: true });
-    if (existsSync(path)) rmdirSync(path);
-    await store.exclusively({}, () => git.run(["worktree", "move", staging, path]));
-  } catch (error) {
-    await discard();
-    throw error;
-  }
-}
-
-/** Nobody has worked in a staging folder, so whatever is there can go. */
-function discardStaging(layout: Layout, name: string): void {
-  const { commonDir } = requireRepository(layout);
-  const suffix = stagingSuffix(name);
-  rmSync(layout.workspacesFolder + suffix, { recursive: true, force: true });
-  for (const { id, path } of listWorktrees(layout)) {
-    if (path.endsWith(suffix)) rmSync(join(commonDir, "worktrees", id), { recursive: true });
-  }
-}
-
-function stagingSuffix(name: string): string {
-  return join("/", STAGING, workspaceKey(name));
-}
-
-async function findClashingBranch(git: Git, name: string): Promise<string | undefined> {
-  const [top] = name.split("/");
-  const branches = (await git.lines(["for-each-ref", "--format=%(refname:lstrip=2)", `refs/heads/${top}`])).map(toText);
-  return branches.find((branch) => branch.startsWith(`${name}/`) || name.startsWith(`${branch}/`));
-}
-
-function requireRepository({ opened, path }: Layout): GitLocation {
-  if (opened !== undefined) return opened;
-  throw new CoppiceError("usage", `${path} is a plain folder, so it has no workspace but "root".`, {
-    hint: "Workspaces are git worktrees: run `git init` and make a commit first.",
+  name: string,
+  options: CreateOptions & WaitOptions,
+  mirror?: Mirror,
+): Promise<Allocation> {
+  await Staging.sweep(context, store);
+  const plan = await planWorkspace(context, name, options, mirror);
+  const { entry, commit } = plan;
+  if (mirror) await clearOldFolder(context, store, entry, mirror, options);
+  requireVacant(entry);
+  const { clone } = context.layout;
+  if (plan.fork || clone)
+    await bringIntoProject(
+      context,
+      { commits: [commit, plan.anchor], others: [] },
+      plan.fork ? undefined : clone,
+      options,
+    );
+  const prepared = await prepareCheckout(context, store, name, commit, options, mirror);
+  const { staging, copies, submodules } = prepared;
+  return staging.orDiscard(async () => {
+    handOverCache(store, staging, name);
+    const lineage = { anchor: plan.anchor, allocation: randomUUID(), ownsBranch: !plan.hasBranch };
+    await context.withLedger(name, { ...options, lineage }, (held) => startAfresh(held, lineage));
+    if (plan.fork) await becomeFork(context, staging, plan, plan.fork.record.snapshot, options);
+    const { carried, dependencies } = await furnish(context, prepared, plan, options);
+    await carryHooks(context.layout, staging.path);
+    const ref = `refs/heads/${name}`;
+    await staging.attachHead(ref);
+    const needsSetup = options.setup !== false && context.config.setup !== undefined;
+    const moves: Move[] = [markSetupPending(store, name, needsSetup ? dependencies : undefined)];
+    if (!plan.hasBranch) moves.push({ kind: "branch", repository: repositoryOf(context, entry), ref, commit });
+    await staging.moveTo(entry, "new", moves, options);
+    const spare = copies !== undefined;
+    return { ...describePlan("created", plan), spare, carried, dependencies, submodules, mirror: mirror?.state };
   });
+}
+
+async function becomeFork(
+  context: ProjectContext,
+  staging: Staging,
+  plan: NewWorkspace,
+  source: Snapshot,
+  options: WaitOptions,
+) {
+  const { entry, anchor, base, commit } = plan;
+  const session = new Session(context, { name: entry.name, path: staging.path, commonDir: staging.location.commonDir });
+  const become = async (held: LockedWorkspace) => {
+    await becomeCheckpoint(held, { ...source, anchor }, undefined);
+    const { snapshot, commits } = await capture(held, { full: true });
+    // Its branch is made only when the folder moves into place.
+    const git = snapshot.git && { ...snapshot.git, head: { branch: toBytePath(`refs/heads/${entry.name}`), commit } };
+    const draft = draftCheckpoint(held, { snapshot: { ...snapshot, git }, commits }, { reason: "fork", label: base });
+    await held.ledger.commit({ ...draft.state, undo: undefined }, draft.refs);
+  };
+  await session.locked(options, become).finally(() => session.close());
+}
+
+/** A fork has its source's private files from the checkpoint, and takes its dependencies too. */
+async function furnish(
+  context: ProjectContext,
+  { staging, copies }: Prepared,
+  { entry, fork }: NewWorkspace,
+  options: WaitOptions,
+) {
+  const forked = fork && context.findWorkspace(fork.workspace);
+  const source = (forked && locateCheckout(forked.path)) ?? context.source;
+  const request = {
+    source,
+    destination: staging.path,
+    finalPath: entry.path,
+    earlier: copies,
+    pace: new Pace(options),
+  };
+  const belongings = await findBelongings(source, staging.path, context.config, request.pace);
+  const carried = fork ? [] : await copyPrivateFiles(request, belongings);
+  const { state } = await copyDependencies(context, request, belongings);
+  return { carried: carried.map(named), dependencies: state };
 }

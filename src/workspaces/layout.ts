@@ -65,7 +65,7 @@ export async function readLayout(path: string): Promise<Layout> {
       opened,
       objectFormat: "sha1",
       storePath: plainStorePath(path),
-      workspacesFolder: `${path}.workspaces`,
+      workspacesFolder: workspacesBeside(path),
     };
   await requireTrusted(opened);
 
@@ -83,8 +83,13 @@ export async function readLayout(path: string): Promise<Layout> {
     clone,
     objectFormat,
     storePath: keepsPlainStore ? plainStorePath(top) : ownStore,
-    workspacesFolder: `${root ?? top.replace(/\.git$/, "")}.workspaces`,
+    workspacesFolder: workspacesBeside(root ?? top.replace(/\.git$/, "")),
   };
+}
+
+/** The user may have made it a link to another disk. */
+function workspacesBeside(path: string): string {
+  return ifExists(() => realpathSync.native(`${path}.workspaces`)) ?? `${path}.workspaces`;
 }
 
 function locateRepository(path: string): GitLocation | undefined {

@@ -1,42 +1,90 @@
-import { readdirSync, realpathSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
-import { ROOT_WORKSPACE } from "../checkpoints/locked-workspace.js";
+import { ROOT_WORKSPACE, workspaceKey } from "../checkpoints/locked-workspace.js";
 import type { Place } from "../checkpoints/session.js";
 import { ifExists } from "../core/errors.js";
-import { readLine } from "../git/location.js";
+import { type GitLocation, readLine } from "../git/location.js";
+import type { Move } from "../store/moves.js";
 import type { Layout } from "./layout.js";
 import { isWorkspaceName } from "./names.js";
 
-export type WorkspaceEntry = Place;
+export type WorkspaceType = "root" | "worktree" | "clone";
 
-/** Where a new workspace is made, to appear under its name only once it is whole. */
-export const STAGING = ".creating";
+export interface WorkspaceEntry extends Place {
+  readonly type: WorkspaceType;
+  /** For a worktree, the folder in which git has registered it. */
+  readonly registration?: string;
+}
 
-/** The project's own checkout, and every worktree that git knows of, whoever made it. */
+/** The project's own checkout, its clones, and every worktree that git knows of, whoever made it. */
 export function listWorkspaces(layout: Layout): WorkspaceEntry[] {
   const commonDir = layout.opened?.commonDir;
-  const root = layout.hasRoot ? [{ name: ROOT_WORKSPACE, path: layout.path, commonDir }] : [];
-  const home = ifExists(() => realpathSync.native(layout.workspacesFolder)) ?? layout.workspacesFolder;
+  const root: WorkspaceEntry = { name: ROOT_WORKSPACE, type: "root", path: layout.path, commonDir };
+  const clones = listAllocated(layout).filter(({ type }) => type === "clone");
   const worktrees = listWorktrees(layout)
-    .map(({ id, path }) => ({ id, path, place: relative(home, path).replaceAll(sep, "/") }))
-    .filter(({ place }) => !place.startsWith(`${STAGING}/`));
+    .map((worktree) => ({ ...worktree, place: relative(layout.workspacesFolder, worktree.path).replaceAll(sep, "/") }))
+    // Those in Coppice's dot-folders are not ready, or are not for users.
+    .filter(({ place }) => !/^\.[^.]/.test(place));
   // Coppice's own are named by their place. Others go by git's name for them, where that is free.
-  const taken = new Set([ROOT_WORKSPACE, ...worktrees.map(({ place }) => place)]);
+  const taken = new Set([ROOT_WORKSPACE, ...worktrees.map(({ place }) => place), ...clones.map(({ name }) => name)]);
   return [
-    ...root,
-    ...worktrees.map(({ id, path, place }) => ({
-      path,
-      commonDir,
-      name: isWorkspaceName(place) ? place : taken.has(id) ? `${id}-worktree` : id,
-    })),
+    ...(layout.hasRoot ? [root] : []),
+    ...worktrees.map(({ id, path, registration, place }): WorkspaceEntry => {
+      const name = isWorkspaceName(place) ? place : taken.has(id) ? `${id}-worktree` : id;
+      return { name, type: "worktree", path, commonDir, registration };
+    }),
+    ...clones,
   ];
 }
 
-export function listWorktrees({ opened }: Layout): { id: string; path: string }[] {
+export function listWorktrees({ opened }: Layout): { id: string; path: string; registration: string }[] {
   if (opened === undefined) return [];
   const registry = join(opened.commonDir, "worktrees");
   return (ifExists(() => readdirSync(registry)) ?? []).flatMap((id) => {
-    const dotGit = readLine(join(registry, id, "gitdir"));
-    return dotGit ? [{ id, path: dirname(resolve(registry, id, dotGit)) }] : [];
+    const registration = join(registry, id);
+    const dotGit = readLine(join(registration, "gitdir"));
+    return dotGit ? [{ id, registration, path: dirname(resolve(registration, dotGit)) }] : [];
   });
+}
+
+/** What `new` has made and `remove` has not removed, whether or not it is still there. */
+export function listAllocated(layout: Layout): WorkspaceEntry[] {
+  const folder = allocationsOf(layout);
+  return (ifExists(() => readdirSync(folder)) ?? []).flatMap((file) => {
+    const [, key, type] = /^(.+)\.(worktree|clone)$/.exec(file) ?? [];
+    return key === undefined ? [] : [entryAt(layout, decodeURIComponent(key), type as WorkspaceType)];
+  });
+}
+
+/** A workspace in the place that its name gives it. */
+export function entryAt(layout: Layout, name: string, type: WorkspaceType): WorkspaceEntry {
+  const path = join(layout.workspacesFolder, name);
+  return { name, type, path, commonDir: type === "clone" ? join(path, ".git") : layout.opened?.commonDir };
+}
+
+/** The repository that holds a workspace's branch, even while the workspace is not in place. */
+export function repositoryOf(
+  project: { readonly repository: GitLocation },
+  { type, path }: WorkspaceEntry,
+): GitLocation {
+  const gitDir = join(path, ".git");
+  return type === "clone" ? { workTree: path, gitDir, commonDir: gitDir } : project.repository;
+}
+
+/** By `git worktree lock`. */
+export function isLocked({ registration }: WorkspaceEntry): boolean {
+  return registration !== undefined && existsSync(join(registration, "locked"));
+}
+
+/** Without a type, the name is given up. */
+export function markAllocated(layout: Layout, name: string, type: WorkspaceType | undefined): Move[] {
+  return ["worktree", "clone"].map((marker) => ({
+    kind: "write",
+    path: join(allocationsOf(layout), `${workspaceKey(name)}.${marker}`),
+    content: marker === type ? "" : undefined,
+  }));
+}
+
+function allocationsOf({ storePath }: Layout): string {
+  return join(storePath, "allocated");
 }

@@ -1,7 +1,8 @@
 import { declareAgents } from "./agents.js";
 import { declareCheckpoints } from "./checkpoints.js";
+import { declareEvidence } from "./evidence.js";
 import type { Declare } from "./shared.js";
 import { declareWorkspaces } from "./workspaces.js";
 
 /** In the order that `--help` shows. */
-export const DECLARATIONS: readonly Declare[] = [declareCheckpoints, declareWorkspaces, declareAgents];
+export const DECLARATIONS: readonly Declare[] = [declareCheckpoints, declareWorkspaces, declareEvidence, declareAgents];

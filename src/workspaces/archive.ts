@@ -1,0 +1,85 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describeHead } from "../checkpoints/history.js";
+import { workspaceKey } from "../checkpoints/locked-workspace.js";
+import type { Lineage } from "../checkpoints/state.js";
+import { ifExists } from "../core/errors.js";
+import { byBytes } from "../core/paths.js";
+import type { Head } from "../git/head.js";
+import { type WaitOptions, withLock } from "../store/lock.js";
+import type { Layout } from "./layout.js";
+import type { WorkspaceEntry } from "./registry.js";
+
+/**
+ * A removed workspace is its last checkpoint and its own folder, renamed. Later, what the checkpoint
+ * provably holds is deleted from that folder, with the caches. Whatever else was there simply stays.
+ */
+export interface Removal {
+  readonly entry: WorkspaceEntry;
+  readonly checkpoint: number;
+  readonly removedAt: string;
+  readonly head: Head;
+  readonly lineage: Lineage;
+  /** Where the folder is, if it could not be renamed into the archive because that is on another file system. */
+  readonly parkedAt?: string;
+}
+
+export interface RemovedWorkspace {
+  readonly name: string;
+  /** Where it was, and where `recover` puts it. */
+  readonly path: string;
+  readonly branch: string | null;
+  readonly commit: string | null;
+  /** Its last checkpoint. `recover` takes `name@checkpoint` for an earlier removal of one name. */
+  readonly checkpoint: number;
+  readonly removedAt: string;
+}
+
+export interface Archive {
+  readonly folder: string;
+  readonly record: string;
+  readonly files: string;
+  /** A worktree's own git folder: its HEAD, index and reflog, and its submodules. */
+  readonly git: string;
+  /** Exists once `files` holds only what the checkpoint does not. */
+  readonly sifted: string;
+}
+
+const RECORD = "removal.json";
+
+export function archivesOf({ storePath, opened }: Layout): string {
+  // A git folder can only be renamed within the repository's own file system.
+  return opened && !storePath.startsWith(opened.commonDir)
+    ? join(opened.commonDir, "coppice-removed")
+    : join(storePath, "removed");
+}
+
+export function archiveOf(layout: Layout, { entry, checkpoint, parkedAt }: Removal): Archive {
+  const folder = join(archivesOf(layout), `${workspaceKey(entry.name)}@${checkpoint}`);
+  const at = (name: string) => join(folder, name);
+  return { folder, record: at(RECORD), files: parkedAt ?? at("files"), git: at("git"), sifted: at("sifted") };
+}
+
+/** Newest first. */
+export function listRemovals(layout: Layout): Removal[] {
+  const removals = (ifExists(() => readdirSync(archivesOf(layout))) ?? []).flatMap((name): Removal[] => {
+    const text = ifExists(() => readFileSync(join(archivesOf(layout), name, RECORD), "utf8"));
+    return text ? [JSON.parse(text)] : [];
+  });
+  return removals.sort((a, b) => byBytes(b.removedAt, a.removedAt) || b.checkpoint - a.checkpoint);
+}
+
+/** `given` is a name, or `name@checkpoint`. */
+export function findRemovals(layout: Layout, given: string): Removal[] {
+  return listRemovals(layout).filter(({ entry, checkpoint }) =>
+    [entry.name, `${entry.name}@${checkpoint}`].includes(given),
+  );
+}
+
+export function withArchive<T>(archive: Archive, options: WaitOptions, work: () => Promise<T>): Promise<T> {
+  return withLock(join(archive.folder, "lock"), "The archive", options, work);
+}
+
+export function describeRemoval({ entry: { name, path }, head, checkpoint, removedAt }: Removal): RemovedWorkspace {
+  return { name, path, ...describeHead(head), checkpoint, removedAt };
+}

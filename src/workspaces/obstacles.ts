@@ -1,0 +1,51 @@
+import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
+import { CoppiceError } from "../core/errors.js";
+import { type OperationOptions, Pace } from "../core/pace.js";
+import { isWithin } from "../core/paths.js";
+import type { ProjectContext } from "./context.js";
+import { findMount, findWorking, hasVariable } from "./in-use.js";
+import { isLocked, type WorkspaceEntry } from "./registry.js";
+import { SETUP_VARIABLE } from "./scripts.js";
+
+const MOST_NAMED = 5;
+
+export function requireRemovable(context: ProjectContext, entry: WorkspaceEntry): void {
+  const { name, path } = entry;
+  if (entry.type === "root")
+    throw refusal(`"${name}" is the project's own checkout.`, "Only other workspaces can be removed.");
+  if (isLocked(entry)) throw refusal(`"${name}" is locked.`, `Unlock it with: git worktree unlock ${path}`);
+  const inner = context.workspaces().find((other) => other.name !== name && isWithin(other.path, path));
+  if (inner) throw refusal(`Workspace "${inner.name}" lies inside "${name}".`, "Remove that one first.");
+  const mount = findMount(path);
+  if (mount) throw refusal(`A file system is mounted at ${mount}, in "${name}".`, "Unmount it, then try again.");
+}
+
+/** With `sparesSetup`, what the setup command started does not count, since the teardown may stop it. */
+export async function requireUnused(
+  { name, path }: WorkspaceEntry,
+  options: OperationOptions & { readonly sparesSetup?: boolean },
+): Promise<void> {
+  const [found = []] = await findWorking([path], process.pid, new Pace(options));
+  const working = found.filter((other) => !(options.sparesSetup && hasVariable(other, SETUP_VARIABLE, name)));
+  if (working.length === 0) return;
+  const names = working.slice(0, MOST_NAMED).map(({ pid, command }) => `${pid} (${command})`);
+  const [noun, which] = working.length === 1 ? ["process", "that process"] : ["processes", "them"];
+  throw refusal(
+    `"${name}" is in use by ${noun} ${names.join(", ")}${working.length > MOST_NAMED ? ", …" : "."}`,
+    `Stop ${which}, then try again.`,
+  );
+}
+
+/** An agent's turn has no process to show that it is alive, so there only the processes in the folder count. */
+export function requireNoTurn({ name, ledger }: LockedWorkspace): void {
+  const turn = ledger.state.turns.find(({ agent }) => agent === undefined);
+  if (turn)
+    throw refusal(
+      `"${name}" is in use by a running turn${turn.label ? `: ${turn.label}` : "."}`,
+      "Let it end, then try again.",
+    );
+}
+
+function refusal(message: string, hint: string): CoppiceError {
+  return new CoppiceError("refused", message, { hint });
+}

@@ -1,0 +1,143 @@
+import { existsSync, readdirSync, statSync } from "node:fs";
+import { takeCheckpoint } from "../checkpoints/history.js";
+import { type CheckpointRecord, parseCheckpointId, readPublished } from "../checkpoints/records.js";
+import { CoppiceError } from "../core/errors.js";
+import { toText } from "../core/paths.js";
+import { readHead, resolveCommit, shortBranch } from "../git/head.js";
+import { gitAt } from "../git/location.js";
+import type { Oid } from "../git/objects.js";
+import type { Git } from "../git/run.js";
+import type { WaitOptions } from "../store/lock.js";
+import type { ProjectContext } from "./context.js";
+import type { Mirror } from "./mirror.js";
+import { entryAt, type WorkspaceEntry } from "./registry.js";
+
+export interface Origin {
+  /** The commit that the work starts from. The default is HEAD of the folder that was opened. */
+  readonly base?: string;
+  /** In place of `base`: a checkpoint to fork with its uncommitted work, as `"auth@7"`, or `"auth"` for its present. */
+  readonly from?: string;
+  /** A clone with its own stash, config and branches, in place of a worktree. */
+  readonly clone?: boolean;
+}
+
+export interface NewWorkspace {
+  readonly entry: WorkspaceEntry;
+  /** What the work starts from, in words. */
+  readonly base: string;
+  readonly anchor: Oid;
+  /** What is checked out: the base, or the tip of a branch that exists already. */
+  readonly commit: Oid;
+  readonly hasBranch: boolean;
+  readonly fork?: { readonly workspace: string; readonly record: CheckpointRecord };
+}
+
+type Start = Pick<NewWorkspace, "base" | "commit" | "fork">;
+
+export interface Branch {
+  readonly name: string;
+  readonly tip: Oid;
+  /** The folder in which it is checked out. */
+  readonly checkout: string | undefined;
+}
+
+/** Decides all about a new workspace, and refuses one that cannot be made. It makes nothing of it. */
+export async function planWorkspace(
+  context: ProjectContext,
+  name: string,
+  options: Origin & WaitOptions,
+  mirror?: Mirror,
+): Promise<NewWorkspace> {
+  const entry = entryAt(context.layout, name, options.clone ? "clone" : "worktree");
+  const project = gitAt(context.repository);
+  const start = await (options.from === undefined ? findBase(context, options, mirror) : findFork(context, options));
+  const { same: existing, clash } = await listBranchesNear(project, name);
+  const outer = context.workspaces().find((other) => other.type !== "root" && name.startsWith(`${other.name}/`));
+  if (outer) throw refusal(`"${name}" would lie inside workspace "${outer.name}".`);
+  if (existing && start.fork) throw refusal(`Branch "${name}" exists already, and a fork needs a new one.`);
+  if (!options.clone) {
+    if (existing?.checkout) throw refusal(`Branch "${name}" is checked out in ${existing.checkout}.`);
+    if (clash) throw refusal(`Git cannot have a branch "${name}" beside "${clash.name}".`);
+  }
+  if (existing === undefined)
+    return { ...start, entry, anchor: start.fork?.record.snapshot.anchor ?? start.commit, hasBranch: false };
+
+  const git = mirror ? project.borrowing(`${mirror.location.gitDir}/objects`) : project;
+  const [anchor] = await git.lines(["merge-base", start.commit, existing.tip], { accept: [0, 1] });
+  if (anchor !== undefined) return { ...start, entry, anchor, commit: existing.tip, hasBranch: !options.clone };
+  throw new CoppiceError("refused", `Branch "${name}" exists, and shares no known history with ${start.base}.`, {
+    hint: "Choose another name, or pass a --base that the branch contains.",
+  });
+}
+
+export function isOccupied(path: string): boolean {
+  return existsSync(path) && (!statSync(path).isDirectory() || readdirSync(path).length > 0);
+}
+
+export function refusal(message: string): CoppiceError {
+  return new CoppiceError("refused", message, { hint: "Choose another name." });
+}
+
+/** The branch of that name, and one that git cannot have beside it. */
+export async function listBranchesNear(git: Git, name: string): Promise<{ same?: Branch; clash?: Branch }> {
+  const format = "--format=%(refname:lstrip=2)%00%(objectname)%00%(worktreepath)%00";
+  const fields = (await git.fields(["for-each-ref", format, `refs/heads/${name.split("/")[0]}`])).map(toText);
+  const branches = Array.from({ length: fields.length / 3 }, (_, row) => {
+    const [branch = "", tip = "", checkout] = fields.slice(3 * row, 3 * row + 3);
+    return { name: branch.replace(/^\n/, ""), tip, checkout: checkout || undefined };
+  });
+  return {
+    same: branches.find((branch) => branch.name === name),
+    clash: branches.find((branch) => branch.name.startsWith(`${name}/`) || name.startsWith(`${branch.name}/`)),
+  };
+}
+
+async function findBase(
+  context: ProjectContext,
+  { base = "HEAD" }: Origin,
+  mirror: Mirror | undefined,
+): Promise<Start> {
+  const opened = context.layout.clone ?? context.repository;
+  if (base === "HEAD") {
+    const { branch, commit } = await readHead(opened, gitAt(opened));
+    if (commit !== undefined) return { base: branch === undefined ? base : shortBranch(branch), commit };
+    throw new CoppiceError("not-found", "The repository has no commit to start a workspace from.", {
+      hint: "Make a first commit, or pass --base.",
+    });
+  }
+  // The mirror knows the remote's branches better than the project does.
+  const prefersMirror = base.replace(/^refs\/remotes\//, "").startsWith(`${context.config.handover.remote}/`);
+  for (const place of prefersMirror ? [mirror?.location, opened] : [opened, mirror?.location]) {
+    const commit = place && (await resolveCommit(gitAt(place), base));
+    if (commit !== undefined) return { base, commit };
+  }
+  throw new CoppiceError("not-found", `"${base}" names no commit.`, {
+    hint: "Pass a branch, a tag or a commit id as --base.",
+  });
+}
+
+async function findFork(context: ProjectContext, options: Origin & WaitOptions): Promise<Start> {
+  const { from = "", base } = options;
+  if (base !== undefined)
+    throw new CoppiceError("usage", "--base and --from cannot be combined.", {
+      hint: "A fork keeps its source's base.",
+    });
+  const name = from.includes("@")
+    ? parseCheckpointId(from, from)
+    : { workspace: from, id: await presentOf(context, from, options) };
+  const record = await readPublished(await context.publish(name, options), name);
+  const commit = record.snapshot.git?.head.commit;
+  if (commit !== undefined)
+    return { base: `${name.workspace}@${name.id}`, commit, fork: { workspace: name.workspace, record } };
+  throw new CoppiceError(
+    "not-found",
+    `Checkpoint ${name.id} was taken before the first commit, so it cannot be forked.`,
+    {
+      hint: "Fork a later one.",
+    },
+  );
+}
+
+async function presentOf(context: ProjectContext, workspace: string, options: WaitOptions): Promise<number> {
+  return (await context.session(workspace).locked(options, (held) => takeCheckpoint(held, undefined))).id;
+}

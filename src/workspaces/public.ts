@@ -1,0 +1,16 @@
+export type { RemovedWorkspace } from "./archive.js";
+export type { DependencyState } from "./carry.js";
+export type { Allocation, CreateOptions } from "./create.js";
+export type { WorkingProcess } from "./in-use.js";
+export { findStore, isProject } from "./layout.js";
+export type { ListOptions, Overlap, WorkspaceInfo, WorkspaceList } from "./list.js";
+export type { MirrorState } from "./mirror.js";
+export { recordMissedTurn } from "./missed-turns.js";
+export type { RecoverOptions, RecoverResult } from "./recover.js";
+export type { WorkspaceType } from "./registry.js";
+export type { RemoveOptions, RemoveResult } from "./remove.js";
+export type { ScriptResult } from "./scripts.js";
+export type { SparesResult } from "./spares.js";
+export type { SubmoduleState } from "./submodules.js";
+export { resolveTaskFolder, type Task } from "./task-folder.js";
+export type { TrustOptions, TrustResult } from "./trust.js";

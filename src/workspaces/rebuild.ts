@@ -1,0 +1,126 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { capture, sameSnapshot } from "../checkpoints/capture.js";
+import { becomeCheckpoint } from "../checkpoints/fork.js";
+import { readPublished } from "../checkpoints/records.js";
+import { CoppiceError } from "../core/errors.js";
+import { Pace } from "../core/pace.js";
+import { toBytePath, toText } from "../core/paths.js";
+import { type Head, readHead, resolveCommit, shortBranch } from "../git/head.js";
+import { type GitLocation, gitAt, locateGitDir } from "../git/location.js";
+import type { WaitOptions } from "../store/lock.js";
+import type { Move } from "../store/moves.js";
+import type { Store } from "../store/store.js";
+import { copyDependencies, type DependencyState } from "./carry.js";
+import { bringIntoProject, prepareCheckout } from "./checkout.js";
+import type { ProjectContext } from "./context.js";
+import { refreshMirror } from "./mirror.js";
+import { listBranchesNear } from "./plan.js";
+import { repositoryOf, type WorkspaceEntry } from "./registry.js";
+import { markSetupPending } from "./scripts.js";
+import type { Prepared } from "./spares.js";
+import { Staging } from "./staging.js";
+import { populateSubmodules } from "./submodules.js";
+
+export interface Comeback {
+  /** The checkpoint that it came back at. Absent if it never had one. */
+  readonly checkpoint?: number;
+  /** Null where HEAD is detached. */
+  readonly branch: string | null;
+  /** The branch that it was on, if that has moved on or is checked out elsewhere, and so was left alone. */
+  readonly leftBranch?: string;
+  readonly dependencies: DependencyState;
+}
+
+/** Whether HEAD can go back on its branch without moving that, and the move that makes a branch which has gone. */
+export async function planBranch(
+  repository: GitLocation,
+  { branch, commit }: Head,
+  ownPath?: string,
+): Promise<{ isAttached: boolean; moves: Move[] }> {
+  if (branch === undefined || commit === undefined) return { isAttached: true, moves: [] };
+  const name = shortBranch(branch);
+  const { same, clash } = await listBranchesNear(gitAt(repository), name);
+  if (same) return { isAttached: same.tip === commit && (same.checkout ?? ownPath) === ownPath, moves: [] };
+  return { isAttached: !clash, moves: clash ? [] : [{ kind: "branch", repository, ref: toText(branch), commit }] };
+}
+
+/** Makes the folder of a workspace that was deleted by hand again, at its last checkpoint. */
+export async function rebuildMissing(
+  context: ProjectContext,
+  store: Store,
+  entry: WorkspaceEntry,
+  options: WaitOptions,
+  { withDependencies = false } = {},
+): Promise<Comeback> {
+  const { name, path } = entry;
+  const { lastId, anchor } = await context.withLedger(name, options, async ({ ledger }) => ledger.state);
+  const last = { workspace: name, id: lastId };
+  const snapshot =
+    lastId === 0 ? undefined : (await readPublished(await context.publish(last, options), last)).snapshot;
+  const registered =
+    entry.registration === undefined ? undefined : locateGitDir(entry.registration, entry.registration);
+  const ref = `refs/heads/${name}`;
+  const head =
+    snapshot?.git?.head ??
+    (registered
+      ? await readHead(registered, gitAt(registered))
+      : { branch: toBytePath(ref), commit: (await resolveCommit(gitAt(context.repository), ref)) ?? anchor });
+  if (head.commit === undefined)
+    throw new CoppiceError("not-found", `"${name}" has no checkpoint or commit to come back at.`, {
+      hint: "Run `git worktree prune` to give it up.",
+    });
+  if (snapshot) await bringIntoProject(context, { commits: [head.commit], others: [] }, undefined, options);
+
+  const mirror = entry.type === "clone" ? await refreshMirror(context, store, options) : undefined;
+  const prepared = registered
+    ? await checkOutAgain(context, store, entry, registered, options)
+    : await prepareCheckout(context, store, entry.name, head.commit, options, mirror);
+  const { staging } = prepared;
+  const { isAttached, dependencies } = await staging.orDiscard(async () => {
+    const plan = await planBranch(staging.location, head, path);
+    if (!registered && plan.isAttached && head.branch) await staging.attachHead(toText(head.branch));
+    const request = {
+      source: context.source,
+      destination: staging.path,
+      finalPath: path,
+      earlier: prepared.copies,
+      pace: new Pace(options),
+    };
+    const dependencies = withDependencies ? (await copyDependencies(context, request)).state : "none";
+    const moves = plan.moves.map((move) => ({ ...move, repository: repositoryOf(context, entry) }));
+    await staging.moveTo(
+      entry,
+      "recover",
+      [...moves, markSetupPending(store, name, context.config.setup ? dependencies : undefined)],
+      options,
+    );
+    return { ...plan, dependencies };
+  });
+
+  context.dropSession(name);
+  await context.session(name).locked(options, async (held) => {
+    if (snapshot && !sameSnapshot(snapshot, (await capture(held, { full: true })).snapshot))
+      await becomeCheckpoint(held, snapshot, isAttached ? head.branch : undefined);
+  });
+  const branch = head.branch === undefined ? null : shortBranch(head.branch);
+  const where = isAttached ? { branch } : { branch: null, leftBranch: branch ?? undefined };
+  return { checkpoint: snapshot && lastId, dependencies, ...where };
+}
+
+/** Git still has the worktree's HEAD, index and submodules, which may be newer than any checkpoint. */
+async function checkOutAgain(
+  context: ProjectContext,
+  store: Store,
+  entry: WorkspaceEntry,
+  { gitDir }: GitLocation,
+  options: WaitOptions,
+): Promise<Prepared> {
+  const staging = await Staging.create(context, store, entry.name);
+  return staging.orDiscard(async () => {
+    mkdirSync(staging.path);
+    writeFileSync(join(staging.path, ".git"), `gitdir: ${gitDir}\n`);
+    await staging.git.online().run(["checkout-index", "--all", "--force", "--quiet"], { accept: [0, 1] });
+    return { staging, submodules: await populateSubmodules(staging.location, context.source, options) };
+  });
+}

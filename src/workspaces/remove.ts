@@ -1,0 +1,244 @@
+import { existsSync, mkdirSync, rmdirSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { type Capture, capture } from "../checkpoints/capture.js";
+import { startAfresh } from "../checkpoints/ledger-access.js";
+import { type Checkout, endsOf, type LockedWorkspace } from "../checkpoints/locked-workspace.js";
+import { draftCheckpoint } from "../checkpoints/records.js";
+import { withIndexLock } from "../checkpoints/restore/index-lock.js";
+import { CoppiceError, hasErrno } from "../core/errors.js";
+import {
+  ancestorsOf,
+  type BytePath,
+  byBytes,
+  childOf,
+  isWithin,
+  type NamedPath,
+  named,
+  onDisk,
+  toText,
+} from "../core/paths.js";
+import { CACHE_TAG, loadCoverage } from "../files/coverage.js";
+import { foldersOf } from "../files/nodes.js";
+import { readHead, shortBranch } from "../git/head.js";
+import { gitAt } from "../git/location.js";
+import type { Oid } from "../git/objects.js";
+import type { WaitOptions } from "../store/lock.js";
+import { carryOutMoves, type Move } from "../store/moves.js";
+import type { Store } from "../store/store.js";
+import { keepAlive } from "../store/transfer.js";
+import { archiveOf, type Removal } from "./archive.js";
+import { requestUpkeep } from "./background.js";
+import type { ProjectContext } from "./context.js";
+import { findTargets, judgeIn, judgeLanding } from "./landed.js";
+import { requireNoTurn, requireRemovable, requireUnused } from "./obstacles.js";
+import { releasePorts } from "./ports.js";
+import { rebuildMissing } from "./rebuild.js";
+import { markAllocated, type WorkspaceEntry } from "./registry.js";
+import { runScript, type ScriptOptions, type ScriptResult } from "./scripts.js";
+
+export interface RemoveOptions extends ScriptOptions {
+  readonly dryRun?: boolean;
+  /** Keeps the branch even if it has landed. */
+  readonly keepBranch?: boolean;
+  /** False leaves out the teardown command of `coppice.toml`. */
+  readonly teardown?: boolean;
+}
+
+export interface RemoveResult {
+  readonly kind: "removed" | "dry-run";
+  readonly name: string;
+  readonly path: string;
+  /** The checkpoint that holds it. A dry run takes none. */
+  readonly checkpoint?: number;
+  /** The folder that holds `archived`. */
+  readonly archive?: string;
+  /** What no checkpoint covers and is kept all the same: ignored and skipped files, and git folders. */
+  readonly archived: readonly NamedPath[];
+  /** Null where HEAD was detached. */
+  readonly branch: string | null;
+  readonly branchDeleted: boolean;
+  readonly teardown?: ScriptResult;
+}
+
+/** Archives a workspace and takes its folder away. `recover` brings it back. */
+export async function removeWorkspace(
+  context: ProjectContext,
+  name: string,
+  given: RemoveOptions,
+): Promise<RemoveResult> {
+  const options = context.waiting(given);
+  await context.settle(options);
+  const found = context.findWorkspace(name) ?? context.vanished().find((entry) => entry.name === name);
+  if (found === undefined) throw context.noSuchWorkspace(name);
+  requireRemovable(context, found);
+  const isMissing = !existsSync(found.path);
+  if (isMissing && options.dryRun)
+    return { kind: "dry-run", name, path: found.path, archived: [], branch: null, branchDeleted: false };
+  const command = options.teardown === false || options.dryRun || isMissing ? undefined : context.config.teardown;
+  await requireUnused(found, { ...options, sparesSetup: context.config.teardown !== undefined });
+
+  const store = await context.requireStore(options);
+  const teardown = command === undefined ? undefined : await tearDown(context, store, found, command, options);
+  return context.withName(name, options, async () => {
+    if (isMissing) await rebuildMissing(context, store, found, options);
+    const entry = context.findWorkspace(name);
+    if (entry === undefined) throw context.noSuchWorkspace(name);
+    return { ...(await archiveWorkspace(context, store, entry, options)), teardown };
+  });
+}
+
+async function tearDown(
+  context: ProjectContext,
+  store: Store,
+  entry: WorkspaceEntry,
+  command: string,
+  options: RemoveOptions,
+) {
+  await context.session(entry.name).locked(options, async (held) => requireNoTurn(held));
+  const result = await runScript(context, store, entry, command, options);
+  if (result.kind === "failed") {
+    const lastLine = result.output.trimEnd().split("\n").at(-1);
+    throw new CoppiceError(
+      "refused",
+      `The teardown of "${entry.name}" failed with exit code ${result.exitCode}${lastLine ? `: ${lastLine}` : "."}`,
+      {
+        hint: "Fix what it reports, or pass --no-teardown.",
+      },
+    );
+  }
+  await requireUnused(entry, options);
+  return result;
+}
+
+/** The caller holds the name, and has made sure that nobody works there. */
+export async function archiveWorkspace(
+  context: ProjectContext,
+  store: Store,
+  entry: WorkspaceEntry,
+  options: RemoveOptions & WaitOptions,
+): Promise<RemoveResult> {
+  const { name, path } = entry;
+  const result = await context.sessionAt(entry).locked(options, async (held): Promise<RemoveResult> => {
+    requireNoTurn(held);
+    const checkout = held.checkout as Checkout;
+    // Git answers these while the files are scanned.
+    const questions = Promise.all([findOwnCommits(checkout), findLandedBranch(context, held, entry, options)]);
+    questions.catch(() => {});
+    const scan = () => capture(held, { full: true });
+    const present = await (options.dryRun ? scan() : withIndexLock(held, scan));
+    const [commits, landed] = await questions;
+    const head = present.snapshot.git?.head ?? {};
+    const branch = head.branch === undefined ? null : shortBranch(head.branch);
+    const branchDeleted = landed !== undefined && landed === head.commit;
+    const report = { name, path, archived: await listUncovered(held, present), branch, branchDeleted };
+    if (options.dryRun) return { kind: "dry-run", ...report };
+
+    await keepAlive(endsOf(held, checkout), { commits, others: [] });
+    const all = [...new Set([...present.commits, ...commits])];
+    const draft = draftCheckpoint(held, { ...present, commits: all }, { reason: "before-remove" });
+    await held.ledger.commit(draft.state, draft.refs);
+    const { anchor, allocation, handover, ownsBranch } = draft.state;
+    const lineage = { anchor, allocation, handover, ownsBranch };
+    const archive = await park(
+      context,
+      store,
+      { entry, head, lineage, checkpoint: draft.id, removedAt: new Date().toISOString() },
+      options,
+    );
+    await startAfresh(held, {});
+    const deletion = ["update-ref", "-d", toText(head.branch ?? ""), `${landed}`];
+    const isDeleted =
+      branchDeleted && (await gitAt(context.repository).run(deletion, { accept: "any" })).exitCode === 0;
+    return { kind: "removed", ...report, checkpoint: draft.id, archive, branchDeleted: isDeleted };
+  });
+  if (result.kind === "dry-run") return result;
+  context.dropSession(name);
+  releasePorts(store, name);
+  removeEmptyParents(context, path);
+  await requestUpkeep(context);
+  return result;
+}
+
+/** Renames the folder into the archive, or beside itself where the archive is on another file system. */
+async function park(context: ProjectContext, store: Store, removal: Removal, options: WaitOptions): Promise<string> {
+  const { entry } = removal;
+  const archive = archiveOf(context.layout, removal);
+  mkdirSync(archive.folder, { recursive: true, mode: 0o700 });
+  const rest: Move[] = [
+    { kind: "write", path: archive.record, content: JSON.stringify(removal) },
+    ...(entry.registration ? [{ kind: "rename", from: entry.registration, to: archive.git } as const] : []),
+    ...markAllocated(context.layout, entry.name, undefined),
+  ];
+  const folder = { from: entry.path, to: archive.files };
+  try {
+    await carryOutMoves(store, { operation: "remove", workspace: entry.name, folder, rest }, options);
+    return archive.files;
+  } catch (error) {
+    if (!hasErrno(error, "EXDEV") || removal.parkedAt) throw error;
+    const { workspacesFolder } = context.layout;
+    const home = isWithin(entry.path, workspacesFolder) ? workspacesFolder : dirname(entry.path);
+    return park(
+      context,
+      store,
+      { ...removal, parkedAt: join(home, ".coppice-removed", basename(archive.folder)) },
+      options,
+    );
+  }
+}
+
+/** The commits that only a worktree's own reflog and refs keep from git's gc. A clone keeps its whole git folder. */
+async function findOwnCommits({ git, gitDir, commonDir }: Checkout): Promise<Oid[]> {
+  if (gitDir === commonDir) return [];
+  const hasOwnRefs = ["refs/worktree", "refs/bisect", "reftable"].some((name) => existsSync(join(gitDir, name)));
+  const lists = await Promise.all([
+    git.lines(["rev-list", "--walk-reflogs", "HEAD", "--"], { accept: "any" }),
+    hasOwnRefs ? git.lines(["rev-list", "--no-walk", "--glob=refs/worktree", "--glob=refs/bisect"]) : [],
+  ]);
+  return [...new Set(lists.flat())];
+}
+
+/** The tip of the workspace's branch, if deleting that provably loses nothing. */
+async function findLandedBranch(
+  context: ProjectContext,
+  held: LockedWorkspace,
+  entry: WorkspaceEntry,
+  { keepBranch }: RemoveOptions,
+) {
+  const checkout = held.checkout as Checkout;
+  const head = await readHead(checkout, checkout.git);
+  if (keepBranch || entry.type === "clone" || head.branch === undefined || head.commit === undefined) return undefined;
+  const targets = await findTargets(context);
+  if (targets.some(({ ref }) => ref === head.branch)) return undefined;
+  const { anchor, ownsBranch } = held.ledger.state;
+  const landing = await judgeLanding(await judgeIn(context, checkout, head, targets), head.commit, anchor);
+  const isOurs = ownsBranch && shortBranch(head.branch) === entry.name;
+  return landing === "landed" || (landing === "empty" && isOurs) ? head.commit : undefined;
+}
+
+async function listUncovered({ root, config }: LockedWorkspace, { nodes }: Capture): Promise<NamedPath[]> {
+  const coverage = await loadCoverage(root, config);
+  const isCache = (path: BytePath) => coverage.isCache(path) || existsSync(onDisk(root, childOf(path, CACHE_TAG)));
+  const ignored = nodes
+    .ignored()
+    .filter(
+      ({ path, isFolder }) => !nodes.file(path) && ![...(isFolder ? [path] : []), ...ancestorsOf(path)].some(isCache),
+    );
+  const repositories = foldersOf(nodes.top, ({ summary }) => summary.volatile).filter(
+    ([path, { repository }]) => path && repository,
+  );
+  const paths = [
+    ...[...ignored, ...nodes.skipped()].map(({ path }) => path),
+    ...repositories.map(([path]) => `${path}/.git`),
+  ];
+  return paths.sort(byBytes).map(named);
+}
+
+/** A name with slashes has folders of its own above it. */
+function removeEmptyParents({ layout }: ProjectContext, path: string): void {
+  try {
+    for (let folder = dirname(path); folder.startsWith(`${layout.workspacesFolder}/`); folder = dirname(folder))
+      rmdirSync(folder);
+  } catch (error) {
+    if (!hasErrno(error, "ENOTEMPTY", "EEXIST", "ENOENT")) throw error;
+  }
+}

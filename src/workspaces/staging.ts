@@ -1,0 +1,169 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { recordsFolder } from "../checkpoints/ledger-access.js";
+import { ifExists } from "../core/errors.js";
+import { type GitLocation, gitAt, locateCheckout } from "../git/location.js";
+import type { Oid } from "../git/objects.js";
+import type { Git } from "../git/run.js";
+import { type Lock, tryLock, type WaitOptions } from "../store/lock.js";
+import { carryOutMoves, finishMoves, type Move, type MovePlan } from "../store/moves.js";
+import type { Store } from "../store/store.js";
+import type { ProjectContext } from "./context.js";
+import { PROJECT_LINK } from "./layout.js";
+import { listWorktrees, markAllocated, type WorkspaceEntry } from "./registry.js";
+import { repointSubmodules } from "./submodules.js";
+import { discardFolder } from "./trash.js";
+
+/**
+ * A hidden folder in which a workspace is made, to appear under its name only once it is whole.
+ * Nobody has worked in one, so one whose lock is free and that is no ready spare can be deleted.
+ */
+export class Staging {
+  readonly path: string;
+  /** Exists while it is a ready spare. */
+  readonly readyFile: string;
+  /** The name that its stat cache is kept under. */
+  readonly recordsName: string;
+
+  private constructor(
+    private readonly context: ProjectContext,
+    private readonly store: Store,
+    readonly id: string,
+    private readonly lock: Lock,
+  ) {
+    this.path = join(stagingFolder(context), id);
+    this.readyFile = join(locksOf(store), `${id}.json`);
+    this.recordsName = `.staging/${id}`;
+  }
+
+  static async create(context: ProjectContext, store: Store, name: string): Promise<Staging> {
+    for (const folder of [stagingFolder(context), locksOf(store)]) mkdirSync(folder, { recursive: true });
+    const id = `${name.replace(/[^\w-]+/g, "-").replace(/^-/, "_")}-${randomBytes(4).toString("hex")}`;
+    return (await Staging.claim(context, store, id)) as Staging;
+  }
+
+  /** Undefined while another holds it. */
+  static async claim(context: ProjectContext, store: Store, id: string): Promise<Staging | undefined> {
+    mkdirSync(locksOf(store), { recursive: true });
+    const lock = await tryLock(join(locksOf(store), id));
+    return lock && new Staging(context, store, id, lock);
+  }
+
+  static readyIds(store: Store): string[] {
+    const files = ifExists(() => readdirSync(locksOf(store))) ?? [];
+    return files.filter((file) => file.endsWith(".json")).map((file) => basename(file, ".json"));
+  }
+
+  /** Discards what processes that died have left, and says how many there were. */
+  static async sweep(context: ProjectContext, store: Store): Promise<number> {
+    const registered = listWorktrees(context.layout).filter(({ path }) => dirname(path) === stagingFolder(context));
+    const folders = ifExists(() => readdirSync(stagingFolder(context))) ?? [];
+    const ready = Staging.readyIds(store);
+    let swept = 0;
+    for (const id of new Set([...folders, ...registered.map(({ path }) => basename(path))])) {
+      const staging = ready.includes(id) ? undefined : await Staging.claim(context, store, id);
+      if (staging && existsSync(staging.readyFile)) staging.release();
+      else if (await staging?.discard()) swept++;
+    }
+    return swept;
+  }
+
+  get location(): GitLocation {
+    return locateCheckout(this.path) as GitLocation;
+  }
+
+  /** It holds the lock, so the folder is not swept while a git that has outlived us writes to it. */
+  get git(): Git {
+    return gitAt(this.location).with({ lock: this.lock.fd });
+  }
+
+  /** Registers an empty worktree. Git fails on a worktree that another git is halfway through registering. */
+  async addWorktree(commit: Oid, options: WaitOptions): Promise<void> {
+    const git = gitAt(this.context.repository).with({
+      lock: this.lock.fd,
+      config: { "worktree.useRelativePaths": "false" },
+    });
+    await this.store.exclusively(options, () =>
+      git.run(["worktree", "add", "--detach", "--no-checkout", this.path, commit]),
+    );
+  }
+
+  /** Runs the user's filters, and fetches what a partial clone lacks, as the user's own git would. */
+  async checkOut(commit: Oid, { signal }: WaitOptions): Promise<void> {
+    const git = this.git.online().with({ signal, config: { "checkout.workers": "0" } });
+    await git.run(["reset", "--hard", "--quiet", "--no-recurse-submodules", commit]);
+  }
+
+  /** `branch` is a full ref name. It need not exist yet. */
+  async attachHead(branch: string): Promise<void> {
+    const { gitDir } = this.location;
+    if (existsSync(join(gitDir, "reftable"))) await this.git.run(["symbolic-ref", "HEAD", branch]);
+    else writeFileSync(join(gitDir, "HEAD"), `ref: ${branch}\n`);
+  }
+
+  /** Renames the folder into its place, with all its git links, and ends the staging. */
+  async moveTo(entry: WorkspaceEntry, operation: MovePlan["operation"], more: readonly Move[], options: WaitOptions) {
+    const { layout } = this.context;
+    const { gitDir } = this.location;
+    const dotGit = join(entry.path, ".git");
+    if (entry.type === "clone") writeFileSync(join(gitDir, PROJECT_LINK), `${dotGit}\0${layout.path}`);
+    else await repointSubmodules(this.location, entry.path);
+    const link: Move[] =
+      entry.type === "clone" ? [] : [{ kind: "write", path: join(gitDir, "gitdir"), content: `${dotGit}\n` }];
+    const rest = [...link, ...markAllocated(layout, entry.name, entry.type), ...more];
+    const folder = { from: this.path, to: entry.path };
+    await carryOutMoves(this.store, { operation, workspace: entry.name, folder, rest }, options);
+    this.forget();
+  }
+
+  async orDiscard<T>(work: () => Promise<T>): Promise<T> {
+    try {
+      return await work();
+    } catch (error) {
+      // The first failure is the one to report, and the next sweep clears what this cannot.
+      await this.discard().catch(() => {});
+      throw error;
+    }
+  }
+
+  /** Answers whether there was anything to discard. */
+  async discard(): Promise<boolean> {
+    try {
+      rmSync(this.readyFile, { force: true });
+      const wasRegistered = await this.store.exclusively({}, async () => {
+        // Its folder may have been moved already, with the registration yet to follow.
+        await finishMoves(this.store);
+        const found = listWorktrees(this.context.layout).find(({ path }) => path === this.path);
+        if (found) rmSync(found.registration, { recursive: true });
+        return found !== undefined;
+      });
+      const hadFolder = existsSync(this.path);
+      if (hadFolder) await discardFolder(this.context, this.path);
+      return wasRegistered || hadFolder;
+    } finally {
+      this.forget();
+    }
+  }
+
+  release(): void {
+    this.lock.release();
+  }
+
+  private forget(): void {
+    try {
+      rmSync(recordsFolder(this.store, this.recordsName), { recursive: true, force: true });
+      rmSync(join(locksOf(this.store), this.id), { force: true });
+    } finally {
+      this.release();
+    }
+  }
+}
+
+function stagingFolder({ layout }: ProjectContext): string {
+  return join(layout.workspacesFolder, ".staging");
+}
+
+function locksOf(store: Store): string {
+  return join(store.path, "staging");
+}
