@@ -5,7 +5,6 @@ import { CoppiceError } from "../core/errors.js";
 import { named } from "../core/paths.js";
 import { isAncestor } from "../git/ancestry.js";
 import { resolveCommit } from "../git/head.js";
-import { gitAt, locateCheckout } from "../git/location.js";
 import type { Oid } from "../git/objects.js";
 import type { ProjectContext } from "../workspaces/context.js";
 import {
@@ -23,7 +22,7 @@ import { carryEdits } from "./form/carry.js";
 import { atWorkbench, type Workbench } from "./form/workbench.js";
 import type { RebaseOptions, RebaseResult } from "./public.js";
 import { type Replayed, replay } from "./replay.js";
-import { copyCommit, resolveBase } from "./revisions.js";
+import { copyCommit, projectCheckout, resolveBase } from "./revisions.js";
 
 const NOTHING_REPLAYED = { replayed: 0, dropped: 0, conflicts: [] };
 
@@ -96,8 +95,7 @@ async function findBase(
   { held, checkout }: Workbench,
   revision: string | undefined,
 ): Promise<Oid> {
-  const location = locateCheckout(context.layout.path) ?? context.repository;
-  const project = { ...location, git: gitAt(location) };
+  const project = projectCheckout(context);
   const own = revision === undefined ? undefined : await resolveCommit(checkout.git, revision);
   if (own !== undefined) return own;
   const base = await resolveBase(project.git, revision ?? "HEAD");
