@@ -71,7 +71,7 @@ export async function planHead(
     if (tip === undefined || count === 0) continue;
     leftBehind.set(tip, count);
     const move = branches.find(({ from }) => from === tip);
-    if (move && !isAllowed && (await countCommits(git, tip, [...kept, "--remotes"])) < count) {
+    if (move && !isAllowed && (await hasPushedWork(git, tip, kept, held.ledger.state.anchor))) {
       throw refuse(
         `This would move branch "${shortBranch(move.branch)}" back past commits that are already pushed; that needs --head or --files.`,
       );
@@ -104,6 +104,12 @@ async function requireFree(git: Git, branch: BytePath): Promise<void> {
   throw new CoppiceError("refused", `Branch "${shortBranch(branch)}" is checked out in ${folder}.`, {
     hint: `Switch that folder to another branch. A restore also takes ${USE_FILES}.`,
   });
+}
+
+/** What a rebase brought in lies behind the anchor. It is pushed, but it is not this workspace's work. */
+async function hasPushedWork(git: Git, tip: Oid, kept: readonly Oid[], anchor: Oid | undefined): Promise<boolean> {
+  const notOwn = anchor === undefined ? kept : [...kept, anchor];
+  return (await countCommits(git, tip, [...notOwn, "--remotes"])) < (await countCommits(git, tip, notOwn));
 }
 
 export async function countCommits(git: Git, tip: Oid, excluded: readonly string[]): Promise<number> {
