@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { explain } from "../core/errors.js";
 import { Pace, throwIfAborted } from "../core/pace.js";
+import type { TreeOptions, TreeResult } from "../core/process-tree.js";
 import type { ProjectContext } from "../workspaces/context.js";
 import { leasePorts } from "../workspaces/ports.js";
 import { Lane } from "./lane.js";
@@ -17,8 +18,14 @@ import { dismiss, takeFreeSlot } from "./workers/pool.js";
 import type { Slot } from "./workers/slots.js";
 import { Worker } from "./workers/worker.js";
 
+export interface CrewSettings extends Pick<TreeOptions, "onOutput"> {
+  readonly isolateGit?: boolean;
+}
+
 /** The workers of one run on this machine. `dismiss` must be called, whatever happens. */
 export class Crew {
+  /** How the last batch to end did so. */
+  lastEnd: TreeResult | undefined;
   private readonly slots: Slot[] = [];
   private readonly workers: Worker[] = [];
   private readonly hired: Promise<Lane>[] = [];
@@ -32,7 +39,7 @@ export class Crew {
     private readonly run: Run,
     private readonly subject: Subject,
     private readonly suite: Suite,
-    private readonly isolateGit: boolean,
+    private readonly settings: CrewSettings,
   ) {
     this.dependencies = new Dependencies(context, subject.home, new Pace({ signal: run.signal }));
   }
@@ -53,12 +60,15 @@ export class Crew {
     const { signal } = this.run;
     const lanes = (await this.prepare(workers)).filter((lane) => lane !== undefined);
     if (signal.aborted) return;
+    this.run.announce({ kind: "started", run: this.run.folder, files: items.length, workers });
     await Promise.all(lanes.map((lane) => lane.worker.startTesting(this.setupSteps(lane).length > 0)));
     const schedule = new Schedule(items, lanes.length);
     const work = async (lane: Lane, at: number) => {
       for (let isFit = true; isFit && !signal.aborted; ) {
         const files = schedule.take(at, runner.mostFiles);
-        isFit = files.length > 0 && (await lane.runBatch(runner, files));
+        if (files.length === 0) return;
+        this.lastEnd = await lane.runBatch(runner, files);
+        isFit = await lane.inspect(files);
       }
     };
     const fail = (lane: Lane, error: unknown) =>
@@ -73,9 +83,9 @@ export class Crew {
       lane
         .runStep(teardown as string, lane.worker.slot.checkout, "clean-up")
         .catch((error) => lane.complain("clean-up", explain(error).message));
-    if (teardown) await Promise.all(this.toTearDown.map(tearDown));
-    const problems = await Promise.all(this.workers.map((worker) => dismiss(worker)));
-    for (const slot of this.slots) slot.release();
+    if (teardown) await Promise.all(this.toTearDown.splice(0).map(tearDown));
+    const problems = await Promise.all(this.workers.splice(0).map((worker) => dismiss(worker)));
+    for (const slot of this.slots.splice(0)) slot.release();
     for (const problem of problems.flat()) this.run.tell({ kind: "problem", problem });
   }
 
@@ -103,7 +113,8 @@ export class Crew {
   }
 
   private async makeLane(number: number): Promise<Lane> {
-    const { context, run, subject, isolateGit } = this;
+    const { context, run, subject } = this;
+    const { isolateGit = false, onOutput } = this.settings;
     const { snapshot, gitFiles, home } = subject;
     const { signal } = run;
     const { folder } = this.suite;
@@ -124,7 +135,7 @@ export class Crew {
       run.note("The installed dependencies are for another lockfile than the one under test.");
     const { temporaryFolder } = worker.job;
     const env = workerEnvironment({ source: home.workTree, slot, folder, temporaryFolder, port, number, isolateGit });
-    return new Lane(worker, { folder, env, port, signal }, run.tell);
+    return new Lane(worker, { folder, env, port, signal, onOutput }, run.tell);
   }
 
   private async setUp(lane: Lane): Promise<Lane | undefined> {

@@ -5,7 +5,6 @@ import { MIB } from "../core/config.js";
 import { explain } from "../core/errors.js";
 import { runTree } from "../core/process-tree.js";
 import { TEMPORARY } from "../evidence/manifest.js";
-import type { Environment } from "../git/environment.js";
 import type { TestProblem } from "./public.js";
 import type { Entry } from "./records/record.js";
 import { type FileResult, hasFailed } from "./reports/results.js";
@@ -28,7 +27,7 @@ export class Lane {
 
   constructor(
     readonly worker: Worker,
-    private readonly place: { folder: string; env: Environment; port: number; signal: AbortSignal },
+    private readonly place: Pick<Site, "env" | "signal" | "onOutput"> & { folder: string; port: number },
     private readonly tell: (entry: Entry) => void,
   ) {
     const { slot, job } = worker;
@@ -39,7 +38,10 @@ export class Lane {
       signal: place.signal,
       scratch: slot.scratch,
       ports: Array.from({ length: PORTS }, (_, offset) => place.port + offset),
-      onOutput: (chunk) => this.log(chunk),
+      onOutput: (chunk, stream) => {
+        this.log(chunk);
+        place.onOutput?.(chunk, stream);
+      },
     };
   }
 
@@ -55,8 +57,7 @@ export class Lane {
     return exitCode === 0;
   }
 
-  /** Answers whether the worker is fit for another batch. */
-  async runBatch(runner: Runner, files: readonly string[]): Promise<boolean> {
+  async runBatch(runner: Runner, files: readonly string[]): Promise<BatchEnd> {
     const { name: worker, site } = this;
     const began = performance.now();
     const results: FileResult[] = [];
@@ -70,11 +71,11 @@ export class Lane {
           this.tell({ kind: "result", worker, result: this.withKeptAttachments(result) });
       });
       if (!site.signal?.aborted) this.judge(runner.label, files, results, end);
+      return end;
     } finally {
       await endStrays(`${this.worker.job.token}-tests`);
       this.tell({ kind: "time", worker, seconds: (performance.now() - began) / 1000 });
     }
-    return this.inspect(files);
   }
 
   /** Each file of the batch, and no other, must have a result, and the exit code must agree with them. */
@@ -99,8 +100,8 @@ export class Lane {
       this.complain("ran-twice", `\`${label}\` also ran files that it was not given.`, { paths: uninvited });
   }
 
-  /** After each batch, since a runner may clear its output folder when it next starts. */
-  private async inspect(files: readonly string[]): Promise<boolean> {
+  /** After each batch, since a runner may clear its output folder when it next starts. False means that no more may run here. */
+  async inspect(files: readonly string[]): Promise<boolean> {
     // What goes wrong here is tried again, and reported, when the worker is dismissed.
     const { kind, changedSource = [] } = (await this.worker.inspect().catch(() => undefined)) ?? {};
     const paths = changedSource.filter((path) => !this.reportedChanges.has(path));

@@ -27,9 +27,7 @@ export async function mergeShards(
   const { parts, problems } = await readParts(paths);
   const scratch = context ? undefined : mkdtempSync(join(tmpdir(), "coppice-merge-"));
   try {
-    const { id, folder } = await createRun(
-      context ? await context.requireStore(options) : ({ path: scratch } as never),
-    );
+    const { id, folder } = await createRun(context ? await context.requireStore(options) : { path: scratch as string });
     const { header, command, shards } = mostCommon(parts).record;
     const record = {
       ...newRecord({ ...header, id, time: timeOfRun(id), shard: undefined }),

@@ -31,6 +31,7 @@ export interface Shard {
 export interface TestRunOptions extends SuiteOptions {
   /** The number of a checkpoint. The default is the present state. */
   readonly at?: number;
+  /** With `queue`, the number of jobs that the suite is split into. */
   readonly workers?: number;
   readonly shard?: Shard;
   /** A Redis URL. The tests then run wherever `worker` serves that queue. */
@@ -46,7 +47,6 @@ export interface TestRunOptions extends SuiteOptions {
 }
 
 export type TestEvent =
-  | { readonly kind: "preparing" }
   | { readonly kind: "started"; readonly run: string; readonly files: number; readonly workers: number }
   | { readonly kind: "file"; readonly worker: string; readonly file: TestFileSummary }
   | { readonly kind: "note"; readonly message: string };
@@ -196,8 +196,13 @@ export interface QueueWorkerOptions extends OperationOptions {
   readonly remote?: string;
   /** How many jobs run at once. The default is 1. */
   readonly workers?: number;
-  readonly onEvent?: (event: TestEvent) => void;
+  readonly onEvent?: (event: QueueWorkerEvent) => void;
 }
+
+export type QueueWorkerEvent =
+  | { readonly kind: "listening"; readonly queue: string }
+  | { readonly kind: "job"; readonly run: TestRunSummary }
+  | { readonly kind: "note"; readonly message: string };
 
 export interface QueueWorkerResult {
   readonly kind: "stopped";

@@ -1,15 +1,15 @@
 import { availableParallelism } from "node:os";
 import { CoppiceError } from "../core/errors.js";
-import { pruneEvidence } from "../evidence/retention.js";
 import type { ProjectContext } from "../workspaces/context.js";
-import { Crew } from "./crew.js";
+import type { Crew } from "./crew.js";
 import { MOST_SHARDS, planShards, requireCount, weigh } from "./planning/plan.js";
 import { Weights } from "./planning/weights.js";
 import type { TestRunOptions, TestRunResult } from "./public.js";
-import { Journal } from "./records/journal.js";
+import { openDispatch } from "./queue/dispatch.js";
 import { plannedFiles } from "./records/record.js";
-import { Run } from "./run.js";
-import { fixSubject } from "./subject.js";
+import type { Run } from "./run.js";
+import { startRun } from "./start-run.js";
+import { fixSubject, type Subject } from "./subject.js";
 import { describeSuite, harnessFor, workspaceFor } from "./suite.js";
 
 export const MOST_WORKERS = 64;
@@ -20,7 +20,7 @@ const LONGEST_TIMEOUT_SECONDS = 2_000_000;
 
 export async function runTests(context: ProjectContext, given: TestRunOptions): Promise<TestRunResult> {
   const options = withSettings(context, given);
-  const { shard, at, workers } = options;
+  const { shard, at, workers, isolateGit } = options;
   const { startupSeconds } = context.config.test;
   const session = context.session(workspaceFor(context, options));
   const suite = describeSuite(context, session.path, options);
@@ -29,30 +29,25 @@ export async function runTests(context: ProjectContext, given: TestRunOptions): 
   // A suite that cannot be found is refused before any worker is made.
   if (at === undefined) harnessFor(suite, session.path, async () => []);
 
-  options.onEvent?.({ kind: "preparing" });
-  const subject = await fixSubject(session, at, options);
-  const store = await context.requireStore(options);
-  await pruneEvidence(store, context.config.evidence.keepDays);
-  const { workspace, checkpoint, source } = subject;
-  const run = new Run(
-    await Journal.begin(store, { workspace, checkpoint, source, folder: suite.folder, shard }),
-    options,
-  );
-  const crew = new Crew(context, run, subject, suite, options.isolateGit ?? false);
+  const queue = options.queue === undefined ? undefined : await openDispatch(context, options.queue, options.remote);
 
-  const work = async () => {
-    const listing = await crew.list(workers);
+  const work = async (run: Run, crew: Crew, subject: Subject) => {
+    const listing = await crew.list(queue ? 1 : workers);
     if (listing === undefined) return;
     const { command, conflict } = listing;
     const shards = shard ? planShards(listing.files, shared, startupSeconds, shard.count).shards : [listing];
     run.tell({ kind: "plan", command, shards: shards.map(({ files }) => files) });
-    const files = plannedFiles(run.journal.record);
-    const count = Math.min(conflict ? 1 : workers, files.length);
-    if (count < Math.min(workers, files.length)) run.note(`One worker runs all files: ${conflict}.`);
-    run.announce({ kind: "started", run: run.folder, files: files.length, workers: count });
-    if (count > 0) await crew.runFiles(weigh(files, local, startupSeconds), count);
+    const items = weigh(plannedFiles(run.journal.record), local, startupSeconds);
+    if (queue) {
+      await crew.dismiss();
+      return queue.dispatch(run, { session, subject, suite, items, jobs: given.workers, isolateGit });
+    }
+    if (conflict && Math.min(workers, items.length) > 1) run.note(`One worker runs all files: ${conflict}.`);
+    await crew.runFiles(items, Math.min(conflict ? 1 : workers, items.length));
   };
-  const result = await run.carryOut(() => work().finally(() => crew.dismiss()));
+  const result = await fixSubject(session, at, options)
+    .then((subject) => startRun(context, subject, suite, options, (run, crew) => work(run, crew, subject)))
+    .finally(() => queue?.close());
   // Weights are a convenience, and no reason to withhold a result.
   if (!shard) await weights.learn(result.workers, result.id).catch(() => {});
   return result;

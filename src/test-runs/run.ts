@@ -9,7 +9,7 @@ import type { Journal } from "./records/journal.js";
 import type { Entry } from "./records/record.js";
 import { hasFailed } from "./reports/results.js";
 
-export type RunSettings = Pick<TestRunOptions, "signal" | "onProgress" | "onEvent" | "bail" | "timeoutSeconds">;
+type RunSettings = Pick<TestRunOptions, "signal" | "onProgress" | "onEvent" | "bail" | "timeoutSeconds">;
 
 /** A run from its start to its verdict: it records what happens, passes that on, and knows when to stop. */
 export class Run {

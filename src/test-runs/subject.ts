@@ -14,7 +14,7 @@ import { describeGitFolder, type GitFiles } from "./workers/git-folder.js";
 /** The state that a run tests. It is fixed at the start, so the workspace is free from then on. */
 export interface Subject {
   readonly workspace: string;
-  readonly checkpoint: number;
+  readonly checkpoint?: number;
   readonly snapshot: Snapshot;
   readonly source: Source;
   readonly gitFiles: GitFiles;
@@ -24,11 +24,18 @@ export interface Subject {
   filesIn(folder: string): Promise<string[]>;
 }
 
-export function fixSubject(session: Session, at: number | undefined, options: OperationOptions): Promise<Subject> {
+/** `at` is the number of a checkpoint, or a state that is in the store. The default is the present. */
+export function fixSubject(
+  session: Session,
+  at: number | Snapshot | undefined,
+  options: OperationOptions,
+): Promise<Subject> {
   return session.locked(options, async (held) => {
     const { name: workspace, ledger, objects, store, checkout } = held;
     const { id, snapshot } =
-      at === undefined ? await savePresent(held) : await readCheckpoint(held, { workspace, id: at });
+      typeof at === "object"
+        ? { id: undefined, snapshot: at }
+        : await (at === undefined ? savePresent(held) : readCheckpoint(held, { workspace, id: at }));
     // The workers read it from the store.
     await ledger.publish(objects);
     const [source, gitFiles] = await Promise.all([

@@ -3,6 +3,8 @@ import type { ProjectContext } from "../workspaces/context.js";
 import type {
   MergeOptions,
   PlanOptions,
+  QueueWorkerOptions,
+  QueueWorkerResult,
   TestPlan,
   TestRunOptions,
   TestRunResult,
@@ -50,6 +52,14 @@ export class TestRuns {
   /** Updates the timings file from JUnit or Vitest JSON reports, or without any from the latest run. */
   timings(reports: readonly string[] = [], options: TimingsOptions = {}): Promise<TimingsResult> {
     return explained(async () => (await import("./learn-timings.js")).learnTimings(this.#context, reports, options));
+  }
+
+  /** Runs the jobs of a queue until `signal` is aborted. */
+  worker(options: QueueWorkerOptions): Promise<QueueWorkerResult> {
+    return explained(async () => {
+      await this.settle();
+      return (await import("./queue/serve.js")).serveQueue(this.#context, options);
+    });
   }
 
   /** The runs that have ended and are still kept, newest first. */

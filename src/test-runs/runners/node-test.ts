@@ -18,7 +18,8 @@ const LISTER = `${REPORTER_PRELUDE}
 module.exports = async function* (events) {
   const files = [];
   for await (const { type, data } of events) {
-    if (type === "test:enqueue") files.push(data.file);
+    // Node 20 searches .git too, where the evidence of earlier runs is.
+    if (type === "test:enqueue" && !data.file.includes("/.git/")) files.push(data.file);
     if (type === "test:complete") break;
   }
   emit({ files, detail: process.versions.node });
@@ -35,7 +36,7 @@ function caseOf(name, { skip, todo, details: { duration_ms, error } }) {
   const status = skip || todo ? "skipped" : error ? "failed" : "passed";
   const cause = error?.cause ?? error;
   const failure = status === "failed" && {
-    message: error.message,
+    message: "exitCode" in error ? "It ended with " + (error.signal ?? "exit code " + error.exitCode) + "." : error.message,
     details: typeof cause === "string" ? cause : inspect(cause),
   };
   return { name, seconds: duration_ms / 1000, status, ...failure };

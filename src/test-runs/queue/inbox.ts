@@ -1,0 +1,50 @@
+import { mkdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { recordsFolder, Session } from "../../checkpoints/session.js";
+import { Pace } from "../../core/pace.js";
+import type { Oid } from "../../git/objects.js";
+import { takeShipment } from "../../handover/shipment.js";
+import { findBelongings } from "../../workspaces/belongings.js";
+import { copyPrivateFiles } from "../../workspaces/carry.js";
+import type { ProjectContext } from "../../workspaces/context.js";
+import { discardFolder } from "../../workspaces/trash.js";
+import { fixSubject, type Subject } from "../subject.js";
+import { workspaceFor } from "../suite.js";
+import { takeFreeSlot } from "../workers/pool.js";
+
+/**
+ * Turns a checkpoint that another machine has pushed into one here. It is checked out through this
+ * project's filters, and gets this machine's private files and dependencies, since those never travel.
+ */
+export async function receiveSubject(
+  context: ProjectContext,
+  commit: Oid,
+  options: { readonly remote: string; readonly signal?: AbortSignal },
+): Promise<Subject> {
+  const { repository: home, config } = context;
+  const store = await context.requireStore(options);
+  const slot = await takeFreeSlot(context);
+  const [name, folder] = [`${slot.name}/inbox`, join(slot.folder, "inbox")];
+  try {
+    await discardFolder(context, folder);
+    rmSync(recordsFolder(store, name), { recursive: true, force: true });
+    // A worktree in all but its registration, so that `git worktree list` never shows it.
+    mkdirSync(join(folder, ".git"), { recursive: true });
+    writeFileSync(join(folder, ".git", "commondir"), `${home.commonDir}\n`);
+    writeFileSync(join(folder, ".git", "HEAD"), "ref: refs/heads/coppice/unborn\n");
+    const path = realpathSync.native(folder);
+    const session = new Session(context, { name, path, commonDir: home.commonDir });
+    try {
+      await session.locked(options, (held) => takeShipment(held, commit, options));
+      const pace = new Pace(options);
+      await copyPrivateFiles({ source: home, destination: path, pace }, await findBelongings(home, path, config, pace));
+      const subject = await fixSubject(session, undefined, options);
+      return { ...subject, home, workspace: workspaceFor(context, {}), checkpoint: undefined };
+    } finally {
+      await session.close();
+      await discardFolder(context, folder);
+    }
+  } finally {
+    slot.release();
+  }
+}

@@ -1,0 +1,37 @@
+import { pruneEvidence } from "../evidence/retention.js";
+import type { ProjectContext } from "../workspaces/context.js";
+import { Crew, type CrewSettings } from "./crew.js";
+import type { TestRunOptions, TestRunResult } from "./public.js";
+import { Journal } from "./records/journal.js";
+import { Run } from "./run.js";
+import type { Subject } from "./subject.js";
+import type { Suite } from "./suite.js";
+
+/** Gives `work` a new run and its workers. Whatever it does, they are dismissed before the verdict. */
+export async function startRun(
+  context: ProjectContext,
+  subject: Subject,
+  suite: Suite,
+  options: TestRunOptions & CrewSettings,
+  work: (run: Run, crew: Crew) => Promise<void>,
+): Promise<TestRunResult> {
+  const store = await context.requireStore(options);
+  await pruneEvidence(store, context.config.evidence.keepDays);
+  const { workspace, checkpoint, source } = subject;
+  const header = { workspace, checkpoint, source, folder: suite.folder, shard: options.shard };
+  const run = new Run(await Journal.begin(store, header), options);
+  const crew = new Crew(context, run, subject, suite, options);
+  return run.carryOut(() => work(run, crew).finally(() => crew.dismiss()));
+}
+
+/** For a run in one worker, whose files are not planned here. Without `chosen`, all are run. */
+export async function runAlone(run: Run, crew: Crew, chosen?: readonly string[]): Promise<void> {
+  const listing = await crew.list(1);
+  if (listing === undefined) return;
+  const files = chosen ?? listing.files;
+  run.tell({ kind: "plan", command: listing.command, shards: [files] });
+  await crew.runFiles(
+    files.map((name) => ({ name, cost: 1 })),
+    1,
+  );
+}
