@@ -20,14 +20,10 @@ export class Diffs {
     if (known) return known;
     const result = this.project.workspace(workspace).diff({ turn, from, to, patch: false });
     if ((turn ?? to) === undefined) return result;
-    if (this.remembered.size >= MOST_REMEMBERED) this.forget();
+    if (this.remembered.size >= MOST_REMEMBERED) this.remembered.clear();
     this.remembered.set(key, result);
     result.catch(() => this.remembered.delete(key));
     return result;
-  }
-
-  forget(): void {
-    this.remembered.clear();
   }
 
   /** `paths` are one file's: two where it was renamed. */

@@ -3,7 +3,7 @@ import type { MiddlewareHandler } from "hono";
 
 const POLICY = [
   "default-src 'none'",
-  ...["script", "style", "img", "media", "connect", "worker"].map((kind) => `${kind}-src 'self'`),
+  ...["script", "style", "img", "connect", "worker"].map((kind) => `${kind}-src 'self'`),
   "base-uri 'none'",
   "form-action 'none'",
   "frame-ancestors 'none'",

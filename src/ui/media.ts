@@ -1,4 +1,4 @@
-/** The files that the page shows as pictures or films. No other is ever served as more than text. */
+/** The files that the page shows as pictures. No other is ever served as more than text. */
 const MEDIA_TYPES = new Map([
   ["apng", "image/apng"],
   ["avif", "image/avif"],
@@ -10,8 +10,6 @@ const MEDIA_TYPES = new Map([
   ["png", "image/png"],
   ["svg", "image/svg+xml"],
   ["webp", "image/webp"],
-  ["mp4", "video/mp4"],
-  ["webm", "video/webm"],
 ]);
 
 export function extensionOf(path: string): string {
@@ -23,5 +21,5 @@ export function mediaTypeOf(path: string): string | undefined {
 }
 
 export function isImage(path: string): boolean {
-  return mediaTypeOf(path)?.startsWith("image/") === true;
+  return mediaTypeOf(path) !== undefined;
 }

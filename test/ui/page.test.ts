@@ -89,7 +89,7 @@ test("workspaces show their overlaps, and one can be forked, and recovered once 
   await row("auth").locator(".name").click();
   await page.getByRole("button", { name: "Fork" }).click();
   await page.getByLabel("Name").fill("cart");
-  await soon(page.getByRole("dialog").getByRole("alert")).toContainText("cart");
+  await soon(page.getByRole("dialog").getByRole("alert")).toContainText('"cart" already');
   await page.getByLabel("Name").fill("try/again");
   await confirm(page, "Fork");
   await soon(page.locator(".switcher [aria-current=page]")).toHaveText("try/again");

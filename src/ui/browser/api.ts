@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import type { Failure } from "../protocol.js";
 
 export type Query = Readonly<Record<string, string | number | undefined>> | object;
@@ -6,9 +6,13 @@ export type Query = Readonly<Record<string, string | number | undefined>> | obje
 export interface Loaded<T> {
   readonly data?: T;
   readonly failure?: Failure;
+  /** Undefined while an answer is awaited. */
+  readonly tookMs?: number;
   retry(): void;
 }
 
+const POLL_MS = 3000;
+const REST_PER_WORK = 10;
 const TOKEN = new URLSearchParams(location.search).get("token") ?? "";
 
 export const OFFLINE: Failure = {
@@ -33,40 +37,54 @@ export async function request<T>(url: string, init?: RequestInit): Promise<T> {
   return answer?.kind === "error" ? Promise.reject(answer) : answer;
 }
 
-interface Refresh {
-  /** A new value loads it again. What is on the screen stays meanwhile. */
-  readonly version?: unknown;
-  /** Loads it again and again, while the page is in view. */
-  readonly polls?: boolean;
-}
-
-const POLL_MS = 3000;
-/** A slow answer is asked for less often, so that an open page never keeps the machine busy. */
-const REST_PER_WORK = 10;
-
-/** Loads nothing while `url` is undefined. */
-export function useLoad<T>(url: string | undefined, { version, polls }: Refresh = {}): Loaded<T> {
-  const [state, setState] = useState<{ url?: string; data?: T; failure?: Failure }>({});
+/** Loads nothing while `url` is undefined. On a retry, what is on the screen stays until the answer comes. */
+export function useLoad<T>(url: string | undefined): Loaded<T> {
+  const [state, setState] = useState<Omit<Loaded<T>, "retry"> & { url?: string; attempt?: number }>({});
   const [attempt, setAttempt] = useState(0);
-  const retry = () => setAttempt((count) => count + 1);
   useEffect(() => {
     if (url === undefined) return;
     const controller = new AbortController();
     const { signal } = controller;
     const began = performance.now();
-    void request<T>(url, { signal })
-      .then(
-        (data) => ({ data }),
-        (failure: Failure) => ({ failure }),
-      )
-      .then((outcome) => {
-        if (signal.aborted) return;
-        setState({ url, ...outcome });
-        const rest = Math.max(POLL_MS, REST_PER_WORK * (performance.now() - began));
-        // Animation frames stop while a tab is hidden.
-        if (polls) setTimeout(() => requestAnimationFrame(() => signal.aborted || retry()), rest);
-      });
+    const settle = (outcome: { data: T } | { failure: Failure }) =>
+      signal.aborted || setState({ url, attempt, tookMs: performance.now() - began, ...outcome });
+    request<T>(url, { signal }).then(
+      (data) => settle({ data }),
+      (failure) => settle({ failure }),
+    );
     return () => controller.abort();
-  }, [url, version, polls, attempt]);
-  return state.url === url ? { ...state, retry } : { retry };
+  }, [url, attempt]);
+  const retry = () => setAttempt((count) => count + 1);
+  return state.url === url ? { ...state, tookMs: state.attempt === attempt ? state.tookMs : undefined, retry } : { retry };
+}
+
+/**
+ * Loads again and again while the page is in view, and sooner when `version` changes. A slow answer
+ * is asked for less often, so that an open page never keeps the machine busy.
+ */
+export function usePolled<T>(url: string, version?: unknown): Loaded<T> {
+  const loaded = useLoad<T>(url);
+  const asked = useRef(version);
+  const { tookMs } = loaded;
+  const isStale = asked.current !== version;
+  const latest = useRef(version);
+  latest.current = version;
+  useEffect(() => {
+    if (tookMs === undefined) return;
+    let frame = 0;
+    const again = () => {
+      asked.current = latest.current;
+      loaded.retry();
+    };
+    const rest = isStale ? tookMs : Math.max(POLL_MS, REST_PER_WORK * tookMs);
+    // Animation frames stop while a tab is hidden.
+    const timer = setTimeout(() => {
+      frame = requestAnimationFrame(again);
+    }, rest);
+    return () => {
+      clearTimeout(timer);
+      cancelAnimationFrame(frame);
+    };
+  }, [tookMs, isStale]);
+  return loaded;
 }

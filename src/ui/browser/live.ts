@@ -28,6 +28,7 @@ export function useLive(workspace: string | undefined): Live {
       if (document.hidden) return;
       let isFirst = true;
       source = new EventSource(address("api/live", { workspace, cursor }));
+      source.onopen = () => setState((known) => ({ ...known, connection: "live" }));
       source.onerror = () => {
         isFirst = true;
         setState((known) => ({ ...known, connection: "lost" }));
@@ -63,12 +64,12 @@ function about(workspace: string | undefined, state: State): State {
 }
 
 function apply(state: State, { pulses: changes, snapshot, entries, ...rest }: Update): State {
-  const pulses = changes ? new Map(state.pulses) : state.pulses;
+  const pulses = new Map(state.pulses);
   for (const [name, pulse] of changes ?? []) {
-    if (pulse) (pulses as Map<string, Pulse>).set(name, pulse);
-    else (pulses as Map<string, Pulse>).delete(name);
+    if (pulse) pulses.set(name, pulse);
+    else pulses.delete(name);
   }
   const known = snapshot ?? state.timeline;
   const timeline = known && entries ? { ...known, entries: [...entries, ...known.entries] } : known;
-  return { ...state, ...rest, pulses, timeline, connection: "live" };
+  return { ...state, ...rest, pulses, timeline };
 }

@@ -1,6 +1,6 @@
 import type { Overlap, WorkspaceInfo, WorkspaceList } from "../../index.js";
 import { useActions } from "./actions.js";
-import { address, useLoad } from "./api.js";
+import { address, usePolled } from "./api.js";
 import { count, visible } from "./format.js";
 import { Icon } from "./icons.js";
 import { useRowKeys } from "./keys.js";
@@ -11,7 +11,7 @@ import { linkTo } from "./route.js";
 
 export function Overview({ pulses }: Pick<Live, "pulses">) {
   useRowKeys();
-  const list = useLoad<WorkspaceList>(address("api/workspaces"), { version: pulses, polls: true });
+  const list = usePolled<WorkspaceList>(address("api/workspaces"), pulses);
   return (
     <main class="page">
       <Await load={list}>

@@ -1,6 +1,6 @@
 import type { WorkspaceList } from "../../index.js";
 import { useActions } from "./actions.js";
-import { address, useLoad } from "./api.js";
+import { address, usePolled } from "./api.js";
 import { count, visible } from "./format.js";
 import { Icon } from "./icons.js";
 import { useRowKeys } from "./keys.js";
@@ -10,7 +10,7 @@ import { Await, Blank, Time } from "./parts.js";
 export function Removed({ pulses }: Pick<Live, "pulses">) {
   useRowKeys();
   const act = useActions();
-  const list = useLoad<WorkspaceList>(address("api/workspaces"), { version: pulses, polls: true });
+  const list = usePolled<WorkspaceList>(address("api/workspaces"), pulses);
   return (
     <main class="page">
       <Await load={list}>

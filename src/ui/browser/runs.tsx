@@ -1,5 +1,5 @@
 import type { TestCounts, TestRunSummary } from "../../index.js";
-import { address, useLoad } from "./api.js";
+import { address, usePolled } from "./api.js";
 import { count, duration, visible } from "./format.js";
 import { Icon, type IconName } from "./icons.js";
 import { useRowKeys } from "./keys.js";
@@ -27,7 +27,7 @@ export function RunFacts({ run: { workspace, checkpoint, shard, command, counts 
 
 export function Runs() {
   useRowKeys();
-  const list = useLoad<{ runs: TestRunSummary[] }>(address("api/runs"), { polls: true });
+  const list = usePolled<{ runs: TestRunSummary[] }>(address("api/runs"));
   return (
     <main class="page">
       <Await load={list}>
