@@ -173,11 +173,35 @@ test("the commands list, export and verify", async () => {
   await finishRun({ "tmp/.hidden\x1b[2J": "x", ".env": "KEY=1" });
   const screen = (args) => repo.screen(args).replaceAll(run.id, "RUN").replace(/\d+ B/g, "SIZE");
   expect(repo.json("evidence list").runs).toMatchObject([{ run: run.id, files: 3 }]);
-  expect(screen("evidence list latest")).toMatchInlineSnapshot();
-  expect(screen("evidence export latest --out e.zip")).toMatchInlineSnapshot();
-  expect(screen("evidence verify e.zip")).toMatchInlineSnapshot();
-  expect(screen("evidence verify e.zip --require *.png --require tmp/*")).toMatchInlineSnapshot();
-  expect(screen("evidence export ../nope --out x")).toMatchInlineSnapshot();
+  expect(screen("evidence list latest")).toMatchInlineSnapshot(`
+    "3 files in …/my prøject/.git/coppice/runs/RUN
+          SIZE  receipt.json
+            SIZE  worker-1/.env (private)
+            SIZE  worker-1/tmp/.hidden\\u001b[2J
+    exit 0"
+  `);
+  expect(screen("evidence export latest --out e.zip")).toMatchInlineSnapshot(`
+    "Exported 2 files (SIZE) of run RUN to …/my prøject/e.zip
+    Hidden files included:
+      worker-1/tmp/.hidden%1B[2J
+    Withheld:
+      worker-1/.env (private)
+    exit 0"
+  `);
+  expect(screen("evidence verify e.zip")).toMatchInlineSnapshot(`
+    "Verified 2 files. The receipt matches the checkout.
+    exit 0"
+  `);
+  expect(screen("evidence verify e.zip --require *.png --require tmp/*")).toMatchInlineSnapshot(`
+    "Failed, with 1 problem:
+      *.png: No sound file matches it.
+    exit 1"
+  `);
+  expect(screen("evidence export ../nope --out x")).toMatchInlineSnapshot(`
+    "error: There is no run "../nope".
+    hint: \`coppice test\` makes a run, and \`coppice evidence list\` shows those that are kept.
+    exit 3"
+  `);
   expect(repo.json(["evidence", "verify", repo.at("e.zip")], { cwd: ".." })).toMatchObject({
     receipt: "unchecked",
     exit: 0,
