@@ -1,0 +1,121 @@
+import type { Snapshot } from "../checkpoints/capture.js";
+import { CoppiceError } from "../core/errors.js";
+import type { OperationOptions } from "../core/pace.js";
+import { toText } from "../core/paths.js";
+import { Mode, type Oid } from "../git/objects.js";
+import { readSettledHead, requireOnAnchor, withHere } from "../handover/anchor.js";
+import { commitEdits, findEdits, saveBeforeCommit, uncommitted } from "../handover/commit-edits.js";
+import { type Conflict, mergeCommits } from "../handover/form/carry.js";
+import { cleanForm } from "../handover/form/form.js";
+import { snapshotOf } from "../handover/form/snapshot.js";
+import { diffTrees, editTree } from "../handover/form/trees.js";
+import { atWorkbench, type Workbench } from "../handover/form/workbench.js";
+import { checkNested } from "../handover/outgoing.js";
+import { committerOf } from "../handover/replay.js";
+import { copyCommit } from "../handover/revisions.js";
+import type { ProjectContext } from "../workspaces/context.js";
+import type { LandOptions } from "./public.js";
+import type { Target } from "./target.js";
+
+/** A workspace's commits on top of the target. */
+export interface Built {
+  readonly kind: "built";
+  readonly commit: Oid;
+  /** That commit checked out, beside the workspace's private files and submodules. */
+  readonly snapshot: Snapshot;
+}
+
+/** The commit that holds all of a workspace's work. It refuses a workspace that is not fit to land. */
+export async function settleWork(
+  context: ProjectContext,
+  name: string,
+  { message, dryRun, signal, onProgress }: LandOptions,
+): Promise<Oid> {
+  const options = { signal, onProgress };
+  const edits = await atWorkbench(context, name, options, async (bench) => {
+    await provenHead(bench);
+    const found = await findEdits(bench);
+    if (found.paths.length > 0 && message === undefined) throw uncommitted(name, found);
+    const [moved] = await checkNested(bench, found.present, found.local);
+    if (moved !== undefined) throw staleSubmodule(moved);
+    if (found.paths.length > 0 && !dryRun) await saveBeforeCommit(bench, found);
+    return found;
+  });
+  if (edits.paths.length > 0 && !dryRun) await commitEdits(edits, message as string);
+  return atWorkbench(context, name, options, provenHead);
+}
+
+/** Merges `head` into `tip`, unless it contains that already. No file and no ref changes. */
+export function build(
+  context: ProjectContext,
+  name: string,
+  { target, tip, head }: { target: Target; tip: Oid; head: Oid },
+  { signal, onProgress }: OperationOptions,
+): Promise<Built | Conflict | { readonly kind: "already-landed" }> {
+  return atWorkbench(context, name, { signal, onProgress }, async (bench) => {
+    const { held, checkout, git, objects } = bench;
+    await copyCommit(held, tip, target.project, checkout);
+    const [base] = await git.lines(["merge-base", tip, head], { accept: [0, 1] });
+    if (base === head) return { kind: "already-landed" } as const;
+    if (base === undefined) {
+      throw new CoppiceError("refused", `"${name}" shares no known history with ${target.name}.`, {
+        hint: "Rebase it onto the target. In a shallow clone, run `git fetch --unshallow` first.",
+      });
+    }
+    let commit = head;
+    if (base !== tip) {
+      const merged = await mergeCommits(git, tip, head);
+      if (merged.kind === "conflict") return merged;
+      const { git: committing, signing } = await committerOf(git);
+      const args = [
+        "commit-tree",
+        ...signing,
+        "-p",
+        tip,
+        "-p",
+        head,
+        "-m",
+        `Merge ${name} into ${target.name}`,
+        merged.result,
+      ];
+      commit = (await committing.lines(args)).join();
+    }
+    await copyCommit(held, commit, checkout, target.project);
+
+    const form = await cleanForm(objects, { commit }, undefined);
+    const snapshot = await withHere(bench, await readSettledHead(bench, "any"), true, async (here) => {
+      const changes = await diffTrees(objects, here.local.files, form.files);
+      const stale = changes.find(
+        ({ path, after }) => after?.mode === Mode.submodule && here.present.nodes.folder(path)?.repository,
+      );
+      if (stale) throw staleSubmodule(stale.path);
+      // The check gets the whole tree, even from a sparse checkout.
+      const files = await editTree(
+        objects,
+        here.local.files,
+        new Map([...here.local.absent].map((path) => [path, undefined])),
+      );
+      return snapshotOf(bench, { ...here, local: { ...here.local, files, absent: new Set(), withheld: [] } }, form);
+    });
+    // The check's folder is another workspace, which sees only what is packed.
+    await held.objects.pack();
+    return { kind: "built", commit, snapshot } as const;
+  });
+}
+
+async function provenHead(bench: Workbench): Promise<Oid> {
+  const head = await readSettledHead(bench, "any");
+  const { anchor } = bench.held.ledger.state;
+  if (anchor !== undefined) return requireOnAnchor(bench, anchor, head);
+  if (head.commit !== undefined) return head.commit;
+  throw new CoppiceError("refused", `Workspace "${bench.held.name}" has no commit.`, {
+    hint: "Commit its work first.",
+  });
+}
+
+/** The check would see other files than the tree names. */
+function staleSubmodule(path: string): CoppiceError {
+  return new CoppiceError("refused", `Submodule "${toText(path)}" is not at the commit that would land.`, {
+    hint: "Rebase the workspace onto the target, and run `git submodule update` in it.",
+  });
+}

@@ -1,0 +1,107 @@
+import type { Checkout } from "../checkpoints/locked-workspace.js";
+import { CoppiceError } from "../core/errors.js";
+import type { OperationOptions } from "../core/pace.js";
+import { type BytePath, toBytePath } from "../core/paths.js";
+import { readHead, resolveCommit, shortBranch } from "../git/head.js";
+import { gitAt, locateCheckout } from "../git/location.js";
+import type { Oid } from "../git/objects.js";
+import { readPaused } from "../git/paused.js";
+import { pausedOperation, readSettledHead, short, withHere } from "../handover/anchor.js";
+import { become } from "../handover/form/become.js";
+import { type Conflict, carryEdits } from "../handover/form/carry.js";
+import { atWorkbench } from "../handover/form/workbench.js";
+import { projectCheckout } from "../handover/revisions.js";
+import type { ProjectContext } from "../workspaces/context.js";
+
+export interface Advance extends OperationOptions {
+  readonly from: Oid;
+  readonly to: Oid;
+  readonly candidate: string;
+  readonly dryRun?: boolean;
+}
+
+/** The branch that candidates land on. */
+export class Target {
+  private readonly ref: string;
+
+  private constructor(
+    private readonly context: ProjectContext,
+    readonly project: Checkout,
+    readonly name: string,
+  ) {
+    this.ref = `refs/heads/${name}`;
+  }
+
+  static async find(context: ProjectContext, into: string | undefined): Promise<Target> {
+    const project = projectCheckout(context);
+    const { branch } = await readHead(project, project.git);
+    const name = into ?? branch;
+    if (name === undefined) {
+      throw new CoppiceError("usage", "The project's own checkout is on no branch.", {
+        hint: "Name the target with --into.",
+      });
+    }
+    const target = new Target(
+      context,
+      project,
+      into === undefined ? shortBranch(name) : name.replace(/^refs\/heads\//, ""),
+    );
+    await target.tip();
+    return target;
+  }
+
+  async tip(): Promise<Oid> {
+    const { git } = this.project;
+    const { exitCode } = await git.run(["check-ref-format", this.ref], { accept: [0, 1] });
+    const tip = exitCode === 0 ? await resolveCommit(git, this.ref) : undefined;
+    if (tip !== undefined) return tip;
+    throw new CoppiceError("not-found", `There is no branch "${this.name}".`, {
+      hint: "Name a local branch with --into.",
+    });
+  }
+
+  /** Moves the branch by compare-and-swap. Where it is checked out, the files follow and uncommitted work stays. */
+  async advance(move: Advance): Promise<{ readonly kind: "moved" | "overtaken" } | Conflict> {
+    const workspace = await this.findCheckout();
+    if (workspace === undefined) return this.swap(move);
+    const { from, to, dryRun, signal, onProgress } = move;
+    return atWorkbench(this.context, workspace, { signal, onProgress }, async (bench) => {
+      const head = await readSettledHead(bench, "any");
+      if (head.branch !== toBytePath(this.ref) || head.commit !== from) return { kind: "overtaken" } as const;
+      const message = `"${move.candidate}" has landed: ${this.name} moved from ${short(from)} to ${short(to)}. Uncommitted edits were kept.`;
+      return withHere(bench, head, dryRun, async (here) => {
+        const edits = await carryEdits(bench, here.local, to);
+        if (edits.kind === "conflict") return edits;
+        const conclude = () => ({ notice: { kind: "landed", message } }) as const;
+        await become(bench, here, edits.result, { operation: "land", dryRun, conclude });
+        return { kind: "moved" } as const;
+      }).catch(async (error) => {
+        if ((await this.tip()) === from || (await this.tip()) === to) throw error;
+        return { kind: "overtaken" } as const;
+      });
+    });
+  }
+
+  private async swap({ from, to, dryRun }: Advance): Promise<{ kind: "moved" | "overtaken" }> {
+    try {
+      if (!dryRun) await this.project.git.run(["update-ref", "-m", "coppice: land", this.ref, to, from]);
+      return { kind: "moved" };
+    } catch (error) {
+      if ((await this.tip()) === from) throw error;
+      return { kind: "overtaken" };
+    }
+  }
+
+  /** The workspace that has the branch checked out. A clone's branch of that name is its own. */
+  private async findCheckout(): Promise<string | undefined> {
+    const branch: BytePath = toBytePath(this.ref);
+    for (const { name, path } of this.context.workspaces()) {
+      const location = locateCheckout(path);
+      if (location?.commonDir !== this.project.commonDir) continue;
+      const git = gitAt(location);
+      if ((await readHead(location, git)).branch === branch) return name;
+      if ((await readPaused(location, git))?.rebasing?.branch === branch) throw pausedOperation(name, "rebase");
+    }
+    return undefined;
+  }
+}
