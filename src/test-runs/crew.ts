@@ -115,7 +115,7 @@ export class Crew {
   private async makeLane(number: number): Promise<Lane> {
     const { context, run, subject } = this;
     const { isolateGit = false, onOutput } = this.settings;
-    const { snapshot, gitFiles, home } = subject;
+    const { snapshot, gitFolder, home } = subject;
     const { signal } = run;
     const { folder } = this.suite;
     throwIfAborted(signal);
@@ -125,7 +125,7 @@ export class Crew {
       run: run.folder,
       worker: workerName(number),
       snapshot,
-      gitFiles,
+      gitFolder,
     });
     this.workers.push(worker);
     const port = await leasePorts(await context.requireStore({}), slot.name);
@@ -135,7 +135,7 @@ export class Crew {
       run.note("The installed dependencies are for another lockfile than the one under test.");
     const { temporaryFolder } = worker.job;
     const env = workerEnvironment({ source: home.workTree, slot, folder, temporaryFolder, port, number, isolateGit });
-    return new Lane(worker, { folder, env, port, signal, onOutput }, run.tell);
+    return new Lane(worker, { project: context.layout.path, folder, env, port, signal, onOutput }, run.tell);
   }
 
   private async setUp(lane: Lane): Promise<Lane | undefined> {

@@ -27,7 +27,11 @@ export class Lane {
 
   constructor(
     readonly worker: Worker,
-    private readonly place: Pick<Site, "env" | "signal" | "onOutput"> & { folder: string; port: number },
+    private readonly place: Pick<Site, "env" | "signal" | "onOutput"> & {
+      project: string;
+      folder: string;
+      port: number;
+    },
     private readonly tell: (entry: Entry) => void,
   ) {
     const { slot, job } = worker;
@@ -49,7 +53,7 @@ export class Lane {
   async runStep(line: string, cwd: string, kind: "setup-failed" | "clean-up"): Promise<boolean> {
     this.log(`$ ${line}\n`);
     this.worker.mayHaveChanged = true;
-    const env = ownedBy(this.place.env, this.worker.job.token);
+    const env = ownedBy({ ...this.place.env, COPPICE_PROJECT: this.place.project }, this.worker.job.token);
     const signal = kind === "setup-failed" ? this.site.signal : AbortSignal.timeout(TEARDOWN_MS);
     const { exitCode, tail } = await runTree(line, { ...this.site, cwd, env, signal, keepsBackground: true });
     if (exitCode !== 0 && (kind === "clean-up" || !this.site.signal?.aborted))

@@ -1,5 +1,7 @@
+import { CoppiceError } from "../core/errors.js";
 import { pruneEvidence } from "../evidence/retention.js";
 import type { ProjectContext } from "../workspaces/context.js";
+import { isTrusted } from "../workspaces/trust.js";
 import { Crew, type CrewSettings } from "./crew.js";
 import type { TestRunOptions, TestRunResult } from "./public.js";
 import { Journal } from "./records/journal.js";
@@ -15,6 +17,7 @@ export async function startRun(
   options: TestRunOptions & CrewSettings,
   work: (run: Run, crew: Crew) => Promise<void>,
 ): Promise<TestRunResult> {
+  requireTrustedSetup(context);
   const store = await context.requireStore(options);
   await pruneEvidence(store, context.config.evidence.keepDays);
   const { workspace, checkpoint, source } = subject;
@@ -33,5 +36,18 @@ export async function runAlone(run: Run, crew: Crew, chosen?: readonly string[])
   await crew.runFiles(
     files.map((name) => ({ name, cost: 1 })),
     1,
+  );
+}
+
+/** Tests that ran without their setup would give a wrong result, so it is never just left out. */
+function requireTrustedSetup(context: ProjectContext): void {
+  const setup = context.config.test.setup ?? context.config.setup;
+  if (setup === undefined || isTrusted(context)) return;
+  throw new CoppiceError(
+    "refused",
+    `The workers need the setup command of coppice.toml, which is not trusted: ${setup}`,
+    {
+      hint: "Read it, then run `coppice trust`.",
+    },
   );
 }

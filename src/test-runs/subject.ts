@@ -9,7 +9,7 @@ import { Selection } from "../core/selection.js";
 import { describeSource, type Source } from "../evidence/receipt.js";
 import { isContent } from "../files/entry.js";
 import type { GitLocation } from "../git/location.js";
-import { describeGitFolder, type GitFiles } from "./workers/git-folder.js";
+import { describeGitFolder, type GitFolder } from "./workers/git-folder.js";
 
 /** The state that a run tests. It is fixed at the start, so the workspace is free from then on. */
 export interface Subject {
@@ -17,7 +17,7 @@ export interface Subject {
   readonly checkpoint?: number;
   readonly snapshot: Snapshot;
   readonly source: Source;
-  readonly gitFiles: GitFiles;
+  readonly gitFolder: GitFolder | undefined;
   /** The checkout whose dependencies the workers get. */
   readonly home: GitLocation;
   /** All files in one of its folders, by their paths from there. */
@@ -38,16 +38,16 @@ export function fixSubject(
         : await (at === undefined ? savePresent(held) : readCheckpoint(held, { workspace, id: at }));
     // The workers read it from the store.
     await ledger.publish(objects);
-    const [source, gitFiles] = await Promise.all([
+    const [source, gitFolder] = await Promise.all([
       describeSource(held, snapshot),
-      snapshot.git ? describeGitFolder(held, snapshot.git.head) : {},
+      describeGitFolder(held, snapshot.git?.head),
     ]);
     return {
       workspace,
       checkpoint: id,
       snapshot,
       source,
-      gitFiles,
+      gitFolder,
       home: checkout ?? { workTree: session.path, gitDir: store.path, commonDir: store.path },
       filesIn: (folder) => session.locked(options, (again) => filesIn(again, snapshot, folder)),
     };

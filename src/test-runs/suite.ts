@@ -6,7 +6,7 @@ import { byBytes, toBytePath, toText } from "../core/paths.js";
 import { pathInside } from "../core/selection.js";
 import { matcher } from "../evidence/globs.js";
 import type { ProjectContext } from "../workspaces/context.js";
-import type { SuiteOptions } from "./public.js";
+import type { SuiteOptions, TestRunOptions } from "./public.js";
 import { CommandRunner, FILES } from "./runners/command-runner.js";
 import { detectRunner } from "./runners/detect.js";
 import { KnownRunner } from "./runners/known-runner.js";
@@ -42,17 +42,16 @@ export function folderIn(top: string, folder: string | undefined): string {
   return folder ? toText(pathInside(toBytePath(top), folder)) : "";
 }
 
-export function describeSuite(context: ProjectContext, top: string, options: SuiteOptions): Suite {
+export function describeSuite(context: ProjectContext, top: string, options: TestRunOptions): Suite {
   const settings = context.config.test;
   const { runnerArguments = [], files = [] } = options;
   const isRunnerAskedFor = options.runner !== undefined || runnerArguments.length > 0;
   const command = options.command ?? (isRunnerAskedFor ? undefined : settings.command);
   if (command !== undefined && [command].flat()[0]?.trim() === "")
     throw new CoppiceError("usage", "The test command is empty.", { hint: "For example: -- pytest {files}" });
-  const takesFiles = command === undefined || [command].flat().some((word) => word.includes(FILES));
-  if (!takesFiles && files.length > 0) {
+  if (command !== undefined && !takesFiles(command) && (files.length > 0 || options.shard)) {
     throw new CoppiceError("usage", `The command has no ${FILES}, so it cannot be given some of the files.`, {
-      hint: `Put ${FILES} where the command takes them, or leave out --files.`,
+      hint: `Put ${FILES} where the command takes them, or leave out --files and --shard.`,
     });
   }
   // The settings describe the suite at the top, which is the only one that they can name files of.
@@ -72,14 +71,17 @@ export function harnessFor(suite: Suite, top: string, filesIn: () => Promise<rea
   const narrow = ({ files, conflict }: Listing) => ({ files: requireSome(suite, files.filter(isWanted)), conflict });
 
   if (command !== undefined) {
-    const takesFiles = [command].flat().some((word) => word.includes(FILES));
-    const lister = takesFiles && globs.length === 0 ? knownRunner(suite, folder).runner : undefined;
+    const lister = takesFiles(command) && globs.length === 0 ? knownRunner(suite, folder).runner : undefined;
     const find = async (site: Site) => narrow((await lister?.list(site)) ?? { files: await filesIn() });
-    const runner = new CommandRunner(command, takesFiles ? find : undefined);
+    const runner = new CommandRunner(command, takesFiles(command) ? find : undefined);
     return { runner, before: [], list: (site) => runner.list(site) };
   }
   const { runner, before } = knownRunner(suite, folder);
   return { runner, before, list: async (site) => narrow(await runner.list(site)) };
+}
+
+function takesFiles(command: string | readonly string[]): boolean {
+  return [command].flat().some((word) => word.includes(FILES));
 }
 
 function knownRunner(suite: Suite, folder: string): Pick<Harness, "runner" | "before"> {

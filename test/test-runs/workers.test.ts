@@ -161,7 +161,7 @@ describe("setup", () => {
       "t/a.sh": "cat tmp/built made",
       "t/b.sh": "cat tmp/built made",
     });
-    await repo.project.trust?.();
+    await repo.project.trust();
     const result = await repo.project.tests.run({ ...SHELL, workers: 2 });
     expect(statuses(result)).toEqual({ "t/a.sh": "passed", "t/b.sh": "passed" });
     expect(evidenceOf(result)).toEqual(["worker-1/tmp/down", "worker-2/tmp/down"]);
@@ -169,7 +169,7 @@ describe("setup", () => {
 
   test("that fails makes the run red, with what it printed", async () => {
     const repo = await suite({ "coppice.toml": '[test]\nsetup = "echo no compiler; exit 9"', "t/a.sh": "true" });
-    await repo.project.trust?.();
+    await repo.project.trust();
     const result = await repo.project.tests.run({ ...SHELL, workers: 1 });
     expect(result).toMatchObject({ kind: "failed", problems: [{ kind: "setup-failed", output: "no compiler" }] });
   });

@@ -2,7 +2,8 @@ import { declareAgents } from "./agents.js";
 import { declareCheckpoints } from "./checkpoints.js";
 import { declareEvidence } from "./evidence.js";
 import type { Declare } from "./shared.js";
+import { declareTests } from "./tests.js";
 import { declareWorkspaces } from "./workspaces.js";
 
 /** In the order that `--help` shows. */
-export const DECLARATIONS: readonly Declare[] = [declareCheckpoints, declareWorkspaces, declareEvidence, declareAgents];
+export const DECLARATIONS: readonly Declare[] = [declareCheckpoints, declareWorkspaces, declareTests, declareEvidence, declareAgents];

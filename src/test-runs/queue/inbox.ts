@@ -1,6 +1,7 @@
 import { mkdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { recordsFolder, Session } from "../../checkpoints/session.js";
+import { recordsFolder } from "../../checkpoints/ledger-access.js";
+import { Session } from "../../checkpoints/session.js";
 import { Pace } from "../../core/pace.js";
 import type { Oid } from "../../git/objects.js";
 import { takeShipment } from "../../handover/shipment.js";

@@ -8,7 +8,7 @@ import { OWNERS_VARIABLE } from "./strays.js";
 export interface Surroundings {
   /** The workspace under test. */
   readonly source: string;
-  readonly slot: Pick<Slot, "checkout" | "scratch">;
+  readonly slot: Pick<Slot, "number" | "checkout" | "scratch">;
   /** The suite's folder within it. */
   readonly folder: string;
   readonly temporaryFolder: string;
@@ -20,7 +20,7 @@ export interface Surroundings {
 
 /** What would tie a test to the command, the turn or the test runner that Coppice itself was started from. */
 const OUTER =
-  /^(GIT_CONFIG_PARAMETERS|COPPICE_(TURNS|WORKSPACE.*)|NODE_TEST_CONTEXT|JEST_WORKER_ID|VITEST(_(MODE|POOL_ID|WORKER_ID))?|OLDPWD)$/;
+  /^(GIT_CONFIG_PARAMETERS|COPPICE_(TURNS|PROJECT)|NODE_TEST_CONTEXT|JEST_WORKER_ID|VITEST(_(MODE|POOL_ID|WORKER_ID))?|OLDPWD)$/;
 
 /** What a runner needs in any checkout: the project's own programs, as `npm test` would have them. */
 export function runnerEnvironment(checkout: string, folder: string, outer: Environment): Environment {
@@ -44,6 +44,7 @@ export function workerEnvironment(place: Surroundings): Environment {
     TEMP: temporaryFolder,
     PORT: String(port),
     COPPICE_PORT: String(port),
+    COPPICE_WORKSPACE: `test-worker-${place.slot.number}`,
     COPPICE_WORKER: String(place.number),
     PWTEST_CACHE_DIR: join(scratch, "cache", "playwright"),
   };

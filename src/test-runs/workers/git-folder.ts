@@ -7,54 +7,65 @@ import { toBuffer, toBytePath } from "../../core/paths.js";
 import { deleteTree, listNames } from "../../files/tree.js";
 import type { Head } from "../../git/head.js";
 import { readShallow } from "../../git/object-folder.js";
+import type { ObjectFormat } from "../../git/objects.js";
+import { readLocalSettings, writeSettings } from "../../workspaces/copy-repository.js";
 
-/** The files of a new git folder, by path. Their content is bytes, one character per byte. */
-export type GitFiles = Readonly<Record<string, string>>;
+/** What a worker's git folder is made from. All text is bytes, one character per byte. */
+export interface GitFolder {
+  readonly format: ObjectFormat;
+  readonly settings: readonly (readonly [string, string])[];
+  /** By path. */
+  readonly files: Readonly<Record<string, string>>;
+}
 
 /** The settings that say how to read the working files, and who commits. None of them leads to another repository. */
 const CARRIED =
-  "^(user\\.(name|email)|core\\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode|excludesfile|attributesfile))$";
+  /^(user\.(name|email)|core\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode|excludesfile|attributesfile))$/;
 
 /**
  * A repository that has the project's history, branches and tags, and shares nothing that can be
  * written: it reads objects from the store and the project, and keeps its own.
  */
-export async function describeGitFolder({ checkout, store }: LockedWorkspace, head: Head): Promise<GitFiles> {
-  if (checkout === undefined) return {};
+export async function describeGitFolder(
+  { checkout, store }: LockedWorkspace,
+  head: Head | undefined,
+): Promise<GitFolder | undefined> {
+  if (checkout === undefined || head === undefined) return undefined;
   const { git, commonDir } = checkout;
   const [refs, settings] = await Promise.all([
     git.lines(["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags"]),
-    git.fields(["config", "--local", "--includes", "-z", "--get-regexp", CARRIED], { accept: [0, 1] }),
+    readLocalSettings(checkout),
   ]);
   const { branch, commit } = head;
   const otherRefs = refs.filter((line) => !isInTheWay(line.slice(line.indexOf(" ") + 1), branch));
   const shallow = [...new Set([...readShallow(store.path), ...readShallow(commonDir)])];
   const copyOf = (path: string) => ifExists(() => readFileSync(join(commonDir, path), "latin1")) ?? "";
-  return {
+  const files = {
     HEAD: lines([branch === undefined ? `${commit}` : `ref: ${branch}`]),
-    config: lines([
-      `[core]\n\trepositoryformatversion = ${store.format === "sha1" ? 0 : "1\n[extensions]\n\tobjectformat = sha256"}`,
-      "[core]\n\tbare = false\n\tlogallrefupdates = true\n[gc]\n\tauto = 0",
-      ...settings.map(formatSetting),
-    ]),
     "packed-refs": lines(branch && commit ? [...otherRefs, `${commit} ${branch}`] : otherRefs),
     "objects/info/alternates": lines([store.objects.path, join(commonDir, "objects")].map(toBytePath)),
     "info/exclude": copyOf("info/exclude"),
     "info/attributes": copyOf("info/attributes"),
     ...(shallow.length > 0 && { shallow: lines(shallow) }),
   };
+  return { format: store.format, settings: settings.filter(([key]) => CARRIED.test(key)), files };
 }
 
 /** Whatever earlier tests did to the git folder goes. Only an index that nobody has touched is kept, for speed. */
-export async function writeGitFolder(checkout: string, files: GitFiles, keptIndex: string | undefined): Promise<void> {
+export async function writeGitFolder(
+  checkout: string,
+  git: GitFolder | undefined,
+  keptIndex: string | undefined,
+): Promise<void> {
   const folder = join(checkout, ".git");
   const keepsIndex = keptIndex !== undefined && stampOfIndex(checkout) === keptIndex;
   const stale = keepsIndex ? listNames(folder).flatMap(({ name }) => (name === "index" ? [] : `/${name}`)) : [""];
   for (const path of stale) await deleteTree(toBytePath(folder) + path, new Pace());
-  if (files.HEAD === undefined) return;
+  if (git === undefined) return;
   for (const path of ["objects/info", "objects/pack", "refs/heads", "refs/tags", "info", "hooks"])
     mkdirSync(join(folder, path), { recursive: true });
-  for (const [path, content] of Object.entries(files)) writeFileSync(join(folder, path), toBuffer(content));
+  for (const [path, content] of Object.entries(git.files)) writeFileSync(join(folder, path), toBuffer(content));
+  writeSettings(folder, git.format, git.settings);
 }
 
 export function stampOfIndex(checkout: string): string | undefined {
@@ -65,11 +76,6 @@ export function stampOfIndex(checkout: string): string | undefined {
 
 function isInTheWay(ref: string, branch: string | undefined): boolean {
   return branch !== undefined && (`${ref}/`.startsWith(`${branch}/`) || branch.startsWith(`${ref}/`));
-}
-
-function formatSetting(field: string): string {
-  const [, section, name, value = "true"] = /^(\w+)\.(\w+)(?:\n(.*))?$/s.exec(field) ?? [];
-  return `[${section}]\n\t${name} = "${value.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
 }
 
 function lines(items: readonly string[]): string {

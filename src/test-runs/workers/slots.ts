@@ -6,7 +6,7 @@ import { replaceFile } from "../../files/durable.js";
 import { type Lock, tryLock } from "../../store/lock.js";
 import type { Copies } from "../../workspaces/carry.js";
 import type { ProjectContext } from "../../workspaces/context.js";
-import type { GitFiles } from "./git-folder.js";
+import type { GitFolder } from "./git-folder.js";
 
 /** What a worker is doing. For as long as it is on disk, the worker may hold the only copy of some evidence. */
 export interface Job {
@@ -17,7 +17,7 @@ export interface Job {
   readonly token: string;
   readonly temporaryFolder: string;
   readonly snapshot: Snapshot;
-  readonly gitFiles: GitFiles;
+  readonly gitFolder: GitFolder | undefined;
   /** Present once tests may have started. */
   readonly baseline?: { readonly start: Snapshot; readonly since: number };
 }

@@ -4,8 +4,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { capture } from "../../checkpoints/capture.js";
 import { TreeReader } from "../../checkpoints/compare.js";
+import { recordsFolder } from "../../checkpoints/ledger-access.js";
 import type { LockedWorkspace } from "../../checkpoints/locked-workspace.js";
-import { recordsFolder, Session } from "../../checkpoints/session.js";
+import { Session } from "../../checkpoints/session.js";
 import { type OperationOptions, Pace, throwIfAborted } from "../../core/pace.js";
 import { type BytePath, toBytePath } from "../../core/paths.js";
 import { type CollectResult, collectEvidence, markStart } from "../../evidence/collect.js";
@@ -34,7 +35,11 @@ export class Worker {
   ) {}
 
   /** The job is written down before anything is made for it. */
-  static async begin(context: ProjectContext, slot: Slot, task: Pick<Job, "run" | "worker" | "snapshot" | "gitFiles">) {
+  static async begin(
+    context: ProjectContext,
+    slot: Slot,
+    task: Pick<Job, "run" | "worker" | "snapshot" | "gitFolder">,
+  ) {
     const token = randomUUID();
     // Not in the slot: sockets are made here, and their paths must be short.
     const temporaryFolder = join(realpathSync.native(tmpdir()), `coppice-${token.slice(0, 8)}`);
@@ -50,7 +55,7 @@ export class Worker {
     const { context, slot } = this;
     const attempt = async () => {
       mkdirSync(slot.checkout, { recursive: true });
-      await writeGitFolder(slot.checkout, this.job.gitFiles, slot.readWarmth().index);
+      await writeGitFolder(slot.checkout, this.job.gitFolder, slot.readWarmth().index);
       await this.locked(options, (held) => resetFiles(held, this.job.snapshot));
       await slot.noteWarmth({ index: stampOfIndex(slot.checkout) });
     };
@@ -109,7 +114,7 @@ export class Worker {
       if (!["not-found", "git-failed", "damaged", "unexpected"].includes(error.code)) throw error;
       await this.close();
       mkdirSync(this.slot.checkout, { recursive: true });
-      await writeGitFolder(this.slot.checkout, this.job.gitFiles, undefined);
+      await writeGitFolder(this.slot.checkout, this.job.gitFolder, undefined);
       return this.locked({}, work);
     });
   }

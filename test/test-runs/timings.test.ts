@@ -1,0 +1,69 @@
+import { expect, test } from "vitest";
+import { SHELL, suite } from "./support.js";
+
+const FILES = { "test/a.test.ts": "", "test/b & ø.test.ts": "", "tests/test_api.py": "", "e2e/deep/c.spec.ts": "" };
+
+const VITEST_JSON = JSON.stringify({
+  numTotalTests: 1,
+  testResults: [
+    {
+      name: "/home/runner/work/app/test/a.test.ts",
+      startTime: 1000,
+      endTime: 3500,
+      assertionResults: [{ fullName: "a", status: "passed", duration: 2400 }],
+    },
+  ],
+});
+
+const JUNIT = `<?xml version="1.0"?>
+<testsuites tests="5">
+  <testsuite name="test\\b &amp; ø.test.ts" tests="2" time="1,204.5"><testcase name="x" time="1"/><testcase name="y" time="2"/></testsuite>
+  <testsuite name="pytest" tests="2"><testcase classname="tests.test_api.Login" name="z" time="0.25"/><testcase name="nowhere"/></testsuite>
+  <testsuite name="deep/c.spec.ts" tests="1" time="4"><testcase name="w" time="4"/></testsuite>
+</testsuites>`;
+
+async function withReports(reports, more = {}) {
+  const repo = await suite({ ...FILES, ...more });
+  repo.write(reports);
+  return { repo, learn: (options) => repo.project.tests.timings(Object.keys(reports).map((name) => repo.at(name)), options) };
+}
+
+test("timings are learned from JUnit and Vitest JSON, however they name files, into a stable file", async () => {
+  const { repo, learn } = await withReports({ "tmp/a.json": VITEST_JSON, "tmp/b.xml": `\ufeff${JUNIT.replaceAll("\n", "\r\n")}` });
+  expect((await learn({ dryRun: true })).kind).toBe("dry-run");
+  expect(repo.exists("coppice-timings.json")).toBe(false);
+
+  expect(await learn()).toMatchObject({ kind: "written", reports: [{ files: 1, tests: 1 }, { files: 3, tests: 5, unmatched: 1 }] });
+  expect(repo.read("coppice-timings.json")).toMatchInlineSnapshot();
+  expect(await learn()).toMatchObject({ kind: "unchanged", stale: { added: [], changed: [], removed: [], error: 0 } });
+});
+
+test("it says how stale the old file was", async () => {
+  const old = { "./test/a.test.ts": 10, "test\\gone.test.ts": 3, "tests/test_api.py": 7 };
+  const { repo } = await withReports({ "tmp/a.json": VITEST_JSON }, { "coppice-timings.json": `\ufeff${JSON.stringify(old)}` });
+  expect(repo.screen("test timings tmp/a.json")).toMatchInlineSnapshot();
+  expect(JSON.parse(repo.read("coppice-timings.json"))).toEqual({ "test/a.test.ts": 6.325, "tests/test_api.py": 7 });
+});
+
+test.each([
+  ["is empty", "", /it is empty/],
+  ["is cut short", JUNIT.slice(0, -20), /Missing end tag|Unclosed/],
+  ["holds fewer tests than it counts", JUNIT.replace('tests="5"', 'tests="6"'), /counts 6 tests and holds 5/],
+  ["hides a failure", JUNIT.replace('tests="1"', 'failures="1"'), /counts failures and holds none/],
+  ["is JSON that miscounts", VITEST_JSON.replace(":1,", ":2,"), /counts 2 tests and holds 1/],
+  ["is something else", "<html/>", /no <testsuites>/],
+])("a report that %s is refused, and nothing is written", async (_, report, message) => {
+  const { repo, learn } = await withReports({ "tmp/good.json": VITEST_JSON, "tmp/bad": report });
+  await expect(learn()).rejects.toThrow(message);
+  expect(repo.exists("coppice-timings.json")).toBe(false);
+});
+
+test("a run refreshes this machine's timings, which `timings` then writes down", async () => {
+  const repo = await suite({ "t/a.sh": "true", "t/b.sh": "true" });
+  expect(await repo.project.tests.plan(SHELL)).toMatchObject({ timings: "none", untimed: ["t/a.sh", "t/b.sh"] });
+  await repo.project.tests.run(SHELL);
+  expect(await repo.project.tests.plan(SHELL)).toMatchObject({ timings: "learned", untimed: [] });
+  expect(repo.sh("git status -s")).toBe("");
+  expect((await repo.project.tests.timings()).stale.added).toEqual(["t/a.sh", "t/b.sh"]);
+  expect((await repo.project.tests.plan(SHELL)).timings).toBe("file");
+});
