@@ -31,11 +31,9 @@ export async function withBundle<T>(path: string, work: (members: readonly Membe
   }
   const { default: yauzl } = await import("yauzl");
   // Left to decode names itself, yauzl would stop at the first unsafe one.
-  const zip = await new Promise<ZipFile>((resolve, reject) =>
-    yauzl.open(path, { lazyEntries: true, autoClose: false, decodeStrings: false }, (error, opened) =>
-      error ? reject(badZip(path, error)) : resolve(opened),
-    ),
-  );
+  const zip = await yauzl
+    .openPromise(path, { autoClose: false, decodeStrings: false })
+    .catch((error) => Promise.reject(badZip(path, error)));
   try {
     return await work(fromManifest(await listZip(path, zip)));
   } finally {
@@ -83,14 +81,14 @@ async function listZip(file: string, zip: ZipFile): Promise<Member[]> {
     throw new CoppiceError("too-large", `${file} has over ${MOST_ENTRIES} entries.`, { hint: "Export fewer files." });
   }
   const entries: Entry[] = [];
-  await new Promise((resolve, reject) => {
-    zip.on("entry", (entry) => entries.push(entry) && zip.readEntry());
-    zip.once("end", resolve).on("error", (error) => reject(badZip(file, error)));
-    zip.readEntry();
-  });
+  try {
+    for await (const entry of zip.eachEntry()) entries.push(entry);
+  } catch (error) {
+    throw badZip(file, error as Error);
+  }
   const seen = new Set<string>();
   return entries.flatMap((entry) => {
-    const path = entry.fileName.toString().replaceAll("\\", "/").replace(/^\.\//, "");
+    const path = entry.fileNameRaw.toString().replaceAll("\\", "/").replace(/^\.\//, "");
     if (path === "" || (path.endsWith("/") && isSafePath(path.slice(0, -1)))) return [];
     const type = (entry.externalFileAttributes >>> 16) & FILE_TYPE || REGULAR;
     const danger = seen.has(path) ? "It is in the ZIP twice." : type === REGULAR ? undefined : "It is no regular file.";
@@ -99,13 +97,12 @@ async function listZip(file: string, zip: ZipFile): Promise<Member[]> {
   });
 }
 
-/** yauzl checks sizes, but not the CRC. */
+/** yauzl checks sizes, but neither the CRC nor the second copy of the name, by which some tools unpack. */
 async function* readEntry(zip: ZipFile, entry: Entry): AsyncGenerator<Buffer> {
-  const stream = await new Promise<AsyncIterable<Buffer>>((resolve, reject) =>
-    zip.openReadStream(entry, (error, opened) => (error ? reject(error) : resolve(opened))),
-  );
+  const { fileName } = await zip.readLocalFileHeaderPromise(entry);
+  if (!fileName.equals(entry.fileNameRaw)) throw new Error(`its own header names it "${fileName}"`);
   let crc = 0;
-  for await (const chunk of stream) {
+  for await (const chunk of await zip.openReadStreamPromise(entry)) {
     crc = crc32(chunk, crc);
     yield chunk;
   }

@@ -17,15 +17,18 @@ export function verifyEvidence(path: string, options: VerifyOptions = {}): Promi
 /** The files that a project's test runs produced. A run is named by its id, its folder, or "latest". */
 export class Evidence {
   readonly #context: ProjectContext;
+  readonly #settle: () => Promise<unknown>;
 
-  /** @internal */
-  constructor(context: ProjectContext) {
+  /** @internal `settle` collects the evidence of runs whose process died. */
+  constructor(context: ProjectContext, settle: () => Promise<unknown> = async () => {}) {
     this.#context = context;
+    this.#settle = settle;
   }
 
   /** The runs that are kept, newest first. */
   list(): Promise<{ kind: "evidence"; runs: RunEvidence[] }> {
     return explained(async () => {
+      await this.#settle();
       const { listEvidence } = await import("./retention.js");
       return {
         kind: "evidence",
@@ -83,6 +86,7 @@ export class Evidence {
   }
 
   async #find(run: string) {
+    await this.#settle();
     return (await import("./runs.js")).findRun(this.#context.findStore(), run);
   }
 }

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { lstatSync, mkdirSync, readdirSync, realpathSync, renameSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { Readable } from "node:stream";
@@ -120,7 +119,9 @@ function requireVacant(out: string, format: ExportResult["format"]): void {
 
 async function publish(out: string, write: (draft: string) => Promise<void>): Promise<void> {
   mkdirSync(dirname(out), { recursive: true });
-  const draft = join(dirname(out), `.coppice-export-${randomUUID()}`);
+  const draft = join(dirname(out), `.${basename(out)}.coppice-draft`);
+  // An export that was killed left its draft.
+  rmSync(draft, { recursive: true, force: true });
   try {
     await write(draft);
     (lstatSync(draft).isDirectory() ? renameSync : createFrom)(draft, out);

@@ -69,7 +69,7 @@ test.each(["again", "again.zip"])("evidence that has changed since it was kept i
   const { repo, run, evidence } = await exported("out");
   run.write({ "worker-1/tmp/fail.png": png(8) });
   await expect(evidence.export(run.id, { out: repo.beside(name).path })).rejects.toThrow(/fail.png is damaged/);
-  expect(repo.sh("ls -A .. | grep -e again -e export || true")).toBe("");
+  expect(repo.sh("ls -A .. | grep again || true")).toBe("");
 });
 
 test("a ZIP with a flipped byte, a ../ path or no end fails by name", async () => {
@@ -88,6 +88,8 @@ test("a ZIP with a flipped byte, a ../ path or no end fails by name", async () =
     "unsafe-path ../../../tmp/fail.png",
     "missing worker-1/tmp/fail.png",
   ]);
+  writeFileSync(out.path, sound.toString("latin1").replace("worker-1/tmp/fail", "../../../tmp/fail"), "latin1");
+  expect(problems(await verifyEvidence(out.path))).toEqual(["corrupt worker-1/tmp/fail.png"]);
   writeFileSync(out.path, sound.subarray(0, -30));
   expect(problems(await verifyEvidence(out.path))).toEqual([`bad-archive ${out.path}`]);
 });
@@ -167,6 +169,19 @@ test("an export is adopted into another run under its own names, or not at all",
   await expect(adoptEvidence(out.path, failed.path, rename)).rejects.toMatchObject({ code: "damaged" });
   expect(failed.sh("find . -type f")).toBe("");
 });
+
+test.each(["out", "out.zip"])(
+  "an export to %s that is killed leaves nothing under its name, and the next tidies up",
+  async (name) => {
+    const { repo, finishRun } = await projectWithRun();
+    await finishRun(OUTPUTS);
+    const command = `evidence export --out ../exports/${name}`;
+    expect(repo.cli(command, { fault: { kind: "kill", at: 2, calls: ["writeSync"] } }).signal).toBe("SIGKILL");
+    expect(repo.sh("ls ../exports")).toBe("");
+    expect(repo.json(command).kind).toBe("exported");
+    expect(repo.sh("ls -A ../exports")).toBe(name);
+  },
+);
 
 test("the commands list, export and verify", async () => {
   const { repo, run, finishRun } = await projectWithRun();

@@ -55,7 +55,9 @@ export function useLoad<T>(url: string | undefined): Loaded<T> {
     return () => controller.abort();
   }, [url, attempt]);
   const retry = () => setAttempt((count) => count + 1);
-  return state.url === url ? { ...state, tookMs: state.attempt === attempt ? state.tookMs : undefined, retry } : { retry };
+  return state.url === url
+    ? { ...state, tookMs: state.attempt === attempt ? state.tookMs : undefined, retry }
+    : { retry };
 }
 
 /**
