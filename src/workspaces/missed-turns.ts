@@ -1,4 +1,4 @@
-import { recordsFolder } from "../checkpoints/session.js";
+import { recordsFolder } from "../checkpoints/ledger-access.js";
 import { firstLine } from "../checkpoints/turns/conversation.js";
 import type { Speaker } from "../checkpoints/turns/facts.js";
 import { addMissedTurn } from "../checkpoints/turns/missed.js";

@@ -7,6 +7,7 @@ import type { LockedWorkspace } from "../locked-workspace.js";
 import { findCheckpoint } from "../records.js";
 import type { Session } from "../session.js";
 import type { Notice } from "../state.js";
+import { findAgentProcess } from "./agent-process.js";
 import type { OpenTurn, Speaker, TurnFacts } from "./facts.js";
 import { hasReader, unheardBy, withAllHeard, withReader } from "./inbox.js";
 import { closeTurn, draftOpening, type EndedTurn, inheritedTurns } from "./lifecycle.js";
@@ -17,6 +18,8 @@ export interface BeginOptions extends OperationOptions {
   readonly promptId?: string;
   /** The agent's environment, which tells whether it runs inside another turn. The default is this process's. */
   readonly env?: NodeJS.ProcessEnv;
+  /** A process that the agent has started; the default is this one. Should the agent die, its turn is closed. */
+  readonly pid?: number;
 }
 
 export interface BegunTurn {
@@ -43,10 +46,15 @@ export class Conversation {
   readonly #session: Session;
   readonly #speaker: Required<Speaker>;
   readonly #reader: string;
-  readonly #afterTurn: () => unknown;
+  readonly #afterTurn: (options: OperationOptions) => unknown;
 
   /** @internal */
-  constructor(session: Session, agent: string, conversation: string, afterTurn: () => unknown = () => {}) {
+  constructor(
+    session: Session,
+    agent: string,
+    conversation: string,
+    afterTurn: (options: OperationOptions) => unknown,
+  ) {
     if (![agent, conversation].every((name) => typeof name === "string" && name && name.length <= LONGEST_NAME)) {
       throw new CoppiceError(
         "usage",
@@ -78,7 +86,8 @@ export class Conversation {
       if (open?.token === token) return { kind: "begun", start: open.start };
       const interrupted = open && (await closeTurn(held, open, { outcome: "interrupted" })).id;
       const enclosing = inheritedTurns(options.env ?? process.env);
-      const { id, state, refs } = await draftOpening(held, { ...this.#speaker, token, label }, enclosing);
+      const owner = findAgentProcess(this.#speaker.agent, options.pid ?? process.pid);
+      const { id, state, refs } = await draftOpening(held, { ...this.#speaker, token, label, owner }, enclosing);
       await held.ledger.commit(withReader(state, this.#reader), refs);
       return { kind: "begun", start: id, interrupted };
     });
@@ -105,7 +114,7 @@ export class Conversation {
       if (!last || sameSnapshot(last.snapshot, (await capture(held, { full: false })).snapshot)) return undefined;
       const label = firstLine(options.label) ?? (last.turn && this.#isMine(last.turn) ? last.label : undefined);
       const facts = { start: lastId, startedAt: last.time, nested: false, overlapped: turns.length > 0 };
-      return { ...this.#speaker, ...facts, token: randomUUID(), label };
+      return { ...this.#speaker, ...facts, token: randomUUID(), label, snapshot: last.snapshot };
     });
   }
 
@@ -127,7 +136,7 @@ export class Conversation {
     });
     if (end.kind === "no-turn") return end;
     this.#session.verifySoon();
-    await this.#afterTurn();
+    await this.#afterTurn(options);
     return end;
   }
 
@@ -137,10 +146,10 @@ export class Conversation {
   }
 
   #openTurn({ ledger }: LockedWorkspace): OpenTurn | undefined {
-    return ledger.state.turns.find((turn: OpenTurn) => this.#isMine(turn));
+    return ledger.state.turns.find((turn) => this.#isMine(turn));
   }
 
-  #isMine({ agent, conversation }: TurnFacts | OpenTurn): boolean {
+  #isMine({ agent, conversation }: Speaker): boolean {
     return agent === this.#speaker.agent && conversation === this.#speaker.conversation;
   }
 }

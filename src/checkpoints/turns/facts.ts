@@ -1,3 +1,6 @@
+import type { Snapshot } from "../capture.js";
+import type { AgentProcess } from "./agent-process.js";
+
 /** Whose turn it is. Both are absent for a turn around a command or a function. */
 export interface Speaker {
   /** The agent's name, such as "claude". */
@@ -23,4 +26,8 @@ export interface TurnFacts extends Speaker {
 export interface OpenTurn extends Omit<TurnFacts, "outcome" | "exitCode"> {
   readonly token: string;
   readonly label?: string;
+  /** What its start holds, so that ending it need read no checkpoint. */
+  readonly snapshot: Snapshot;
+  /** The agent, where it could be found. */
+  readonly owner?: AgentProcess;
 }

@@ -16,14 +16,12 @@ export interface Inbox {
   readonly readers: readonly (readonly [reader: string, heard: number])[];
 }
 
-type State = WorkspaceState & { readonly inbox?: Inbox };
-
 const MOST_NOTICES = 20;
 const MOST_PATHS = 20;
 const MOST_READERS = 12;
 
 /** A workspace has an inbox only once an agent has worked in it. */
-export function post(state: State, notice: Notice): State {
+export function post(state: WorkspaceState, notice: Notice): WorkspaceState {
   const { inbox } = state;
   if (inbox === undefined) return state;
   const notices = [...inbox.notices, notice].slice(-MOST_NOTICES);
@@ -32,11 +30,11 @@ export function post(state: State, notice: Notice): State {
 
 /** Tells agents that files have changed under them. Whoever asked for the change knows already. */
 export function postRestored(
-  state: State,
+  state: WorkspaceState,
   operation: string,
   steps: readonly Step[],
   blocked: readonly Blocked[],
-): State {
+): WorkspaceState {
   const unchanged = new Set(blocked.map(({ path }) => path));
   const files = steps.filter(({ path, before, after }) => [before, after].some(isContent) && !unchanged.has(path));
   if (files.length === 0) return state;
@@ -44,33 +42,33 @@ export function postRestored(
   const opening = state.turns.length === 0 ? "The user restored these files" : "These files were restored";
   const rest = files.length > MOST_PATHS ? `, and ${files.length - MOST_PATHS} more,` : "";
   return post(state, {
-    kind: "restored" as Notice["kind"],
+    kind: "restored",
     message: `${opening}${rest} with \`coppice ${operation}\`, so what was read or written there earlier is out of date.`,
     paths: files.slice(0, MOST_PATHS).map(({ path }) => named(path)),
   });
 }
 
-export function hasReader({ inbox }: State, reader: string): boolean {
+export function hasReader({ inbox }: WorkspaceState, reader: string): boolean {
   return inbox?.readers.some(([name]) => name === reader) ?? false;
 }
 
-export function unheardBy(state: State, reader: string): readonly Notice[] {
+export function unheardBy(state: WorkspaceState, reader: string): readonly Notice[] {
   const inbox = inboxOf(state);
   return after(inbox, heardBy(inbox, reader));
 }
 
 /** From now on, notices are kept for `reader`. */
-export function withReader(state: State, reader: string): State {
+export function withReader(state: WorkspaceState, reader: string): WorkspaceState {
   const inbox = inboxOf(state);
   return { ...state, inbox: advance(inbox, reader, heardBy(inbox, reader)) };
 }
 
-export function withAllHeard(state: State, reader: string): State {
+export function withAllHeard(state: WorkspaceState, reader: string): WorkspaceState {
   const inbox = inboxOf(state);
   return { ...state, notices: [], inbox: advance(inbox, reader, inbox.posted) };
 }
 
-function inboxOf({ inbox, notices }: State): Inbox {
+function inboxOf({ inbox, notices }: WorkspaceState): Inbox {
   return inbox ?? { posted: notices.length, notices, readers: [] };
 }
 

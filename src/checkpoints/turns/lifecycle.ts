@@ -3,32 +3,28 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { CoppiceError } from "../../core/errors.js";
 import { type Lock, tryLock } from "../../store/lock.js";
-import { capture, type Snapshot } from "../capture.js";
+import { capture } from "../capture.js";
 import { addEntryList } from "../entry-list.js";
 import { type CheckpointResult, describeSaved } from "../history.js";
 import type { LockedWorkspace } from "../locked-workspace.js";
-import { type Draft, draftCheckpoint, readCheckpoint } from "../records.js";
+import { type Draft, draftCheckpoint } from "../records.js";
 import { withNotice } from "../state.js";
+import { hasEnded } from "./agent-process.js";
 import type { OpenTurn, Speaker, TurnFacts } from "./facts.js";
 import { findIncoming } from "./incoming.js";
 
 export interface RunningTurn {
   readonly token: string;
   readonly start: number;
-  readonly snapshot: Snapshot;
   /** Call it once the turn has ended, or cannot. Until then others can tell that it is alive. */
   release(): void;
 }
 
-export interface Opening extends Speaker {
-  readonly token: string;
-  readonly label: string | undefined;
-}
-
+export type Opening = Pick<OpenTurn, "token" | "label" | "owner" | keyof Speaker>;
 export type Ending = Pick<TurnFacts, "outcome" | "exitCode">;
 export type EndedTurn = Omit<CheckpointResult, "kind"> & TurnFacts;
 
-/** No process stands for an agent's turn, so only its age can tell that the agent has gone. */
+/** An agent that is interrupted may never say so. */
 const LONGEST_AGENT_TURN_MS = 6 * 3_600_000;
 
 /** The turns that this process was started inside, in any workspace. */
@@ -41,7 +37,7 @@ export async function draftOpening(
   held: LockedWorkspace,
   opening: Opening,
   enclosing: readonly string[],
-): Promise<Draft & { readonly snapshot: Snapshot }> {
+): Promise<Draft> {
   const present = await capture(held, { full: false });
   const draft = draftCheckpoint(held, present, { reason: "turn-start", label: opening.label });
   const { turns } = draft.state;
@@ -49,12 +45,13 @@ export async function draftOpening(
   const turn: OpenTurn = {
     ...opening,
     start: draft.id,
+    snapshot: present.snapshot,
     startedAt: new Date().toISOString(),
     nested: turns.some(isEnclosing),
     overlapped: !turns.every(isEnclosing),
   };
   const others = turns.map((other) => (isEnclosing(other) ? other : { ...other, overlapped: true }));
-  return { ...draft, state: { ...draft.state, turns: [...others, turn] }, snapshot: present.snapshot };
+  return { ...draft, state: { ...draft.state, turns: [...others, turn] } };
 }
 
 /** Begins a turn that lasts no longer than this process. */
@@ -64,7 +61,7 @@ export async function beginTurn(
   enclosing: readonly string[],
 ): Promise<RunningTurn> {
   const token = randomUUID();
-  const { id: start, state, refs, snapshot } = await draftOpening(held, { token, label }, enclosing);
+  const { id: start, state, refs } = await draftOpening(held, { token, label }, enclosing);
   const release = releaser(held, token, (await tryLock(lifelineOf(held, token))) as Lock);
   try {
     await held.ledger.commit(state, refs);
@@ -72,29 +69,28 @@ export async function beginTurn(
     release();
     throw error;
   }
-  return { token, start, snapshot, release };
+  return { token, start, release };
 }
 
-export function endTurn(held: LockedWorkspace, { token, snapshot }: RunningTurn, ending: Ending): Promise<EndedTurn> {
+export function endTurn(held: LockedWorkspace, { token }: RunningTurn, ending: Ending): Promise<EndedTurn> {
   const open = held.ledger.state.turns.find((turn) => turn.token === token);
-  if (open !== undefined) return closeTurn(held, open, ending, { snapshot });
+  if (open !== undefined) return closeTurn(held, open, ending);
   throw new CoppiceError("damaged", "The store was deleted or replaced during the turn.", {
     hint: "Your files are untouched. Take a new checkpoint.",
   });
 }
 
-/** Takes the checkpoint that ends `open`. `snapshot` is its start, where that is at hand. */
+/** Takes the checkpoint that ends `open`. `why` is for a notice, where nobody has asked for that. */
 export async function closeTurn(
   held: LockedWorkspace,
   open: OpenTurn,
   ending: Ending,
-  { snapshot, why }: { readonly snapshot?: Snapshot; readonly why?: string } = {},
+  why?: string,
 ): Promise<EndedTurn> {
   const { ledger, objects } = held;
-  const { token, label, ...facts } = open;
-  const before = snapshot ?? (await readCheckpoint(held, { workspace: held.name, id: open.start })).snapshot;
+  const { token, label, snapshot, owner, ...facts } = open;
   const present = await capture(held, { full: false });
-  const unedited = await findIncoming(held, before, present);
+  const unedited = await findIncoming(held, snapshot, present);
   const turn: TurnFacts = { ...facts, ...ending };
   const incoming = unedited.size > 0 ? addEntryList(objects, unedited) : undefined;
   const draft = draftCheckpoint(held, present, { reason: "turn", label, turn, incoming });
@@ -109,11 +105,15 @@ export async function closeTurn(
 export async function closeDeadTurns(held: LockedWorkspace): Promise<void> {
   for (const turn of held.ledger.state.turns.toReversed()) {
     const why = await whyDead(held, turn);
-    if (why) await closeTurn(held, turn, { outcome: "interrupted" }, { why });
+    if (why) await closeTurn(held, turn, { outcome: "interrupted" }, why);
   }
 }
 
-async function whyDead(held: LockedWorkspace, { token, agent, startedAt }: OpenTurn): Promise<string | undefined> {
+async function whyDead(
+  held: LockedWorkspace,
+  { token, agent, owner, startedAt }: OpenTurn,
+): Promise<string | undefined> {
+  if (owner && hasEnded(owner)) return `${agent} exited in the middle of a turn.`;
   if (agent !== undefined)
     return Date.now() - Date.parse(startedAt) > LONGEST_AGENT_TURN_MS ? `A turn of ${agent} never ended.` : undefined;
   const lock = await tryLock(lifelineOf(held, token));

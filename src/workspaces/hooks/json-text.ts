@@ -44,7 +44,7 @@ export class JsonText {
     const comma = this.commaAfter(previous ?? item);
     if (previous) this.set(kept.slice(0, comma) + kept.slice((comma as number) + 1) + after);
     else if (comma !== undefined) this.set(kept + this.text.slice(endOf(item), comma) + this.text.slice(comma + 1));
-    else this.set(kept + (kept.length === container.offset + 1 ? after.trimStart() : after));
+    else this.set(kept + (kept.length === container.offset + 1 ? after.replace(/^\s+(?=[\]}])/, "") : after));
   }
 
   private commaAfter(node: Node): number | undefined {
