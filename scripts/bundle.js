@@ -1,6 +1,7 @@
 import { rmSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
+import { dropUnusedFiles, HeavyLibraries } from "./bundle-plugins.js";
 
 const shared = {
   absWorkingDir: fileURLToPath(new URL("..", import.meta.url)),
@@ -11,24 +12,38 @@ const shared = {
   logLevel: "warning",
 };
 
+// CommonJS starts sooner, and what is behind import() is still evaluated only when it is needed.
+const command = {
+  ...shared,
+  format: "cjs",
+  outExtension: { ".js": ".cjs" },
+  supported: { "dynamic-import": false },
+  define: { "import.meta.url": "__filename" },
+  alias: { "require-addon": "./scripts/require-addon.cjs", "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
+  external: ["koffi", "bullmq", "ioredis"],
+};
+
+const heavy = new HeavyLibraries({
+  mcp: /^(@modelcontextprotocol\/|zod$)/,
+  http: /^@?hono\b/,
+  json: /^jsonc-parser$/,
+  png: /^fast-png$/,
+  xml: /^@rgrove\/parse-xml$/,
+  zip: /^(yauzl|yazl)$/,
+});
+
 rmSync(new URL("../dist", import.meta.url), { recursive: true, force: true });
 
 await Promise.all([
   build({ ...shared, entryPoints: ["src/index.ts"], format: "esm", splitting: true, packages: "external" }),
-  // CommonJS starts sooner, and what is behind import() is still evaluated only when it is needed.
+  build({ ...command, entryPoints: { coppice: "src/cli/launch.ts" }, plugins: [dropUnusedFiles] }),
   build({
-    ...shared,
+    ...command,
     entryPoints: {
-      coppice: "src/cli/launch.cts",
       cli: "src/cli/main.ts",
       background: "src/background.ts",
       "helper-thread": "src/files/helper-thread.ts",
     },
-    format: "cjs",
-    outExtension: { ".js": ".cjs" },
-    supported: { "dynamic-import": false },
-    define: { "import.meta.url": "__filename" },
-    alias: { "require-addon": "./scripts/require-addon.cjs" },
-    external: ["koffi", "bullmq", "ioredis"],
-  }),
+    plugins: [heavy.plugin],
+  }).then(() => Promise.all(heavy.files().map((file) => build({ ...command, ...file, outdir: undefined })))),
 ]);

@@ -1,17 +1,17 @@
-import { statSync } from "node:fs";
-import { delimiter, dirname, join, resolve } from "node:path";
+import { isAbsolute, resolve } from "node:path";
 import {
   CoppiceError,
-  isProject,
   type Notice,
   type OperationOptions,
-  openProject,
   type Project,
+  type ProjectOptions,
   resolveTaskFolder,
   type Workspace,
 } from "../index.js";
 import { Exit } from "./exit-codes.js";
+import { type Call, Declined, type Host } from "./host.js";
 import { plain, Terminal } from "./terminal.js";
+import { topsAbove } from "./tops.js";
 
 export interface GlobalFlags {
   readonly C?: string;
@@ -30,47 +30,90 @@ export interface Reply {
 
 /** One run of the command line: where it was started, and what it has opened. */
 export class Invocation {
-  readonly terminal = new Terminal();
-  readonly options: OperationOptions = { onProgress: this.terminal.onProgress };
+  readonly terminal: Terminal;
+  readonly options: OperationOptions & { readonly requestId: string };
+  /** The words before `--`. */
+  readonly words: readonly string[];
+  /** The words after `--`. */
+  readonly afterDashes: readonly string[] | undefined;
   flags: GlobalFlags = {};
-  private opened: Project | undefined;
-  private notices: readonly Notice[] = [];
+  /** The workspace that the command has worked in. */
+  used: Workspace | undefined;
+  private readonly opened = new Map<string, Project>();
+  private home: Project | undefined;
+  private readonly notices: Notice[] = [];
+  private cancellation: AbortSignal | undefined;
 
-  /** `afterDashes` are the words after `--`. */
-  constructor(readonly afterDashes: readonly string[] | undefined) {}
-
-  get folder(): string {
-    return resolveTaskFolder({ folder: resolve(this.flags.C ?? ".") });
+  constructor(
+    readonly call: Call,
+    readonly host: Host,
+  ) {
+    const dashes = call.argv.indexOf("--");
+    this.words = dashes < 0 ? call.argv : call.argv.slice(0, dashes);
+    this.afterDashes = dashes < 0 ? undefined : call.argv.slice(dashes + 1);
+    this.terminal = new Terminal(host);
+    this.options = {
+      onProgress: this.terminal.onProgress,
+      requestId: call.id,
+      ...(host.signal && { signal: host.signal }),
+    };
   }
 
-  /** The nearest top of a project at or above the folder, searched for as git would. */
+  get folder(): string {
+    const { C: folder = "." } = this.flags;
+    return resolveTaskFolder({ folder: resolve(isAbsolute(folder) ? "/" : this.host.cwd(), folder) });
+  }
+
+  /** The nearest top of a project at or above the folder. */
   findTop(): string | undefined {
-    const { GIT_CEILING_DIRECTORIES = "", GIT_DISCOVERY_ACROSS_FILESYSTEM = "" } = process.env;
-    const ceilings = GIT_CEILING_DIRECTORIES.split(delimiter).filter(Boolean).map(realFolder);
-    const crossesDevices = /^(1|true|yes|on)$/i.test(GIT_DISCOVERY_ACROSS_FILESYSTEM);
-    for (let folder = this.folder; ; folder = dirname(folder)) {
-      if (isProject(folder)) return folder;
-      const parent = dirname(folder);
-      // A worktree whose link is broken must not pass for part of the repository around it.
-      const isBrokenLink = statSync(join(folder, ".git"), { throwIfNoEntry: false })?.isFile();
-      if (parent === folder || isBrokenLink || ceilings.includes(parent)) return undefined;
-      if (!crossesDevices && statSync(parent).dev !== statSync(folder).dev) return undefined;
-    }
+    return topsAbove(this.folder, this.host.env).next().value;
   }
 
   async project(): Promise<Project> {
-    // A command is gone before a watcher could pay for itself.
-    this.opened ??= await openProject(this.findTop() ?? this.folder, { watch: false });
-    return this.opened;
+    if (this.home) return this.home;
+    this.home = await this.projectAt(this.findTop() ?? this.folder);
+    for (const { id } of await this.home.tests.settle()) {
+      const message = `Test run ${id} was interrupted. Its processes have been ended, and its evidence kept.`;
+      this.show([{ kind: "recovered", message }]);
+    }
+    return this.home;
+  }
+
+  async projectAt(top: string, options: Pick<ProjectOptions, "lockTimeoutMs"> = {}): Promise<Project> {
+    const project = this.opened.get(top) ?? (await this.host.open(top, options));
+    this.opened.set(top, project);
+    return project;
   }
 
   /** The workspace that `-w` names, else the one that holds the folder. Its notices are shown first. */
   async workspace(): Promise<Workspace> {
     const project = await this.project();
-    const workspace = project.workspace(this.flags.workspace ?? this.nameOfCurrent(project));
-    this.notices = await workspace.takeNotices(this.options);
-    if (!this.flags.json) this.terminal.aside(this.notices.flatMap((notice) => this.wordNotice(notice)));
-    return workspace;
+    const { workspace: name } = this.flags;
+    this.used = name === undefined ? workspaceAt(project, this.findTop()) : project.workspace(name);
+    this.show(await this.takeNotices(this.used));
+    return this.used;
+  }
+
+  async takeNotices(source: Pick<Workspace, "takeNotices">): Promise<readonly Notice[]> {
+    const notices = await source.takeNotices({ ...this.options, dryRun: this.host.isDaemon });
+    if (notices.length > 0) this.requireOwnProcess();
+    return notices;
+  }
+
+  /** `options` with a signal that Ctrl-C, SIGTERM and SIGHUP fire, in place of ending the process. A repeat does end it. */
+  cancellable(): OperationOptions & { readonly signal: AbortSignal } {
+    this.requireOwnProcess();
+    if (this.cancellation === undefined) {
+      const controller = new AbortController();
+      for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => controller.abort());
+      this.cancellation = controller.signal;
+    }
+    return { ...this.options, signal: this.cancellation };
+  }
+
+  /** Call it before whatever must not happen twice, or depends on the process that it happens in. */
+  requireOwnProcess(): void {
+    if (this.host.isDaemon) throw new Declined();
   }
 
   isInside(workspace: { path: string }): boolean {
@@ -97,16 +140,12 @@ export class Invocation {
   }
 
   async close(): Promise<void> {
-    await this.opened?.close();
+    for (const project of this.opened.values()) await this.host.release(project);
   }
 
-  private nameOfCurrent(project: Project): string {
-    const top = this.findTop();
-    const name = project.workspaces().find(({ path }) => path === top)?.name;
-    if (name !== undefined) return name;
-    throw new CoppiceError("not-found", `${top} is not one of the project's workspaces.`, {
-      hint: "Name one with -w. If this worktree was moved or copied, run `git worktree repair` in it.",
-    });
+  private show(notices: readonly Notice[]): void {
+    this.notices.push(...notices);
+    if (!this.flags.json) this.terminal.aside(notices.flatMap((notice) => this.wordNotice(notice)));
   }
 
   private wordNotice({ message, paths = [] }: Notice): string[] {
@@ -117,10 +156,10 @@ export class Invocation {
   }
 }
 
-function realFolder(folder: string): string {
-  try {
-    return resolveTaskFolder({ folder });
-  } catch {
-    return folder;
-  }
+export function workspaceAt(project: Project, top: string | undefined): Workspace {
+  const name = project.workspaces().find(({ path }) => path === top)?.name;
+  if (name !== undefined) return project.workspace(name);
+  throw new CoppiceError("not-found", `${top} is not one of the project's workspaces.`, {
+    hint: "Name one with -w. If this worktree was moved or copied, run `git worktree repair` in it.",
+  });
 }

@@ -1,11 +1,16 @@
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
+import { answerFailure } from "../agents/answer.js";
 import { CoppiceError, explain } from "../index.js";
 import { DECLARATIONS } from "./declarations/all.js";
 import type { Act } from "./declarations/shared.js";
 import { EXIT_FOR_ERROR, EXIT_HELP, Exit } from "./exit-codes.js";
-import { Invocation, type Reply } from "./invocation.js";
+import { glanceAt } from "./glance.js";
+import type { Invocation, Reply } from "./invocation.js";
 import { plain } from "./terminal.js";
+
+const SANDBOX_HINT =
+  "Codex's sandbox keeps commands from writing under .git. Use the tools of `coppice mcp`, which runs outside it.";
 
 export function buildProgram(cli: Invocation, reply: (reply: Promise<Reply>) => Promise<void>): Command {
   const program = new Command("coppice")
@@ -15,7 +20,11 @@ export function buildProgram(cli: Invocation, reply: (reply: Promise<Reply>) => 
     .option("-w, --workspace <name>", "work in this workspace")
     .option("--json", "print one JSON object")
     .configureHelp({ showGlobalOptions: true })
-    .configureOutput({ outputError: () => {} })
+    .configureOutput({
+      outputError: () => {},
+      // Help is laid out for the terminal of the process that prints it.
+      writeOut: (text) => [cli.requireOwnProcess(), cli.host.screen.write(1, text)],
+    })
     .addHelpText("after", EXIT_HELP)
     .exitOverride();
 
@@ -27,13 +36,9 @@ export function buildProgram(cli: Invocation, reply: (reply: Promise<Reply>) => 
   return program;
 }
 
-/** Runs one command, and gives the process's exit code. */
-export async function runCli(argv: readonly string[]): Promise<number> {
-  const dashes = argv.indexOf("--");
-  const words = dashes < 0 ? argv : argv.slice(0, dashes);
-  const cli = new Invocation(dashes < 0 ? undefined : argv.slice(dashes + 1));
-  // A reader that stops early, as `head` does, is no failure.
-  process.stdout.on("error", () => {});
+/** Runs one command, and gives its exit code. */
+export async function runCli(cli: Invocation): Promise<number> {
+  const { words } = cli;
   let exitCode: number = Exit.done;
   const program = buildProgram(cli, async (reply) => {
     exitCode = cli.reply(await reply);
@@ -46,10 +51,10 @@ export async function runCli(argv: readonly string[]): Promise<number> {
     await program.parseAsync(words.length === 0 ? ["--help"] : words, { from: "user" });
   } catch (error) {
     if (error instanceof CommanderError && error.exitCode === 0) return Exit.done;
+    // A failure may be the daemon's alone.
+    cli.requireOwnProcess();
     cli.flags = { json: program.opts().json ?? words.includes("--json") };
     if ((error as NodeJS.ErrnoException).code !== "EPIPE") exitCode = cli.reply(failure(cli, error));
-  } finally {
-    await cli.close();
   }
   return exitCode;
 }
@@ -62,16 +67,22 @@ function checkWordsAfterDashes({ afterDashes }: Invocation, command: Command): v
   if (afterDashes.length === 0) throw usageError(`No ${expected.toLowerCase()} follows "--".`);
 }
 
-function failure({ terminal }: Invocation, cause: unknown): Reply {
+function failure({ terminal, words }: Invocation, cause: unknown): Reply {
   const error = cause instanceof CommanderError ? usageError(wordUsageProblem(cause)) : explain(cause);
-  const { code, message, hint } = error;
+  const { code, message } = error;
+  const hint = isKeptFromStore(error) ? SANDBOX_HINT : error.hint;
   const result = { kind: "error", code, message, hint };
   if (process.env.COPPICE_DEBUG) console.error(error);
+  if (glanceAt(words).command === "hook") return { result, ...answerFailure(error) };
   return {
     result,
     aside: [`${terminal.paintAside("red", "error:")} ${plain(message)}`, `hint: ${plain(hint)}`],
     exitCode: EXIT_FOR_ERROR[code],
   };
+}
+
+function isKeptFromStore({ cause }: CoppiceError): boolean {
+  return process.env.CODEX_THREAD_ID !== undefined && (cause as NodeJS.ErrnoException | undefined)?.code === "EROFS";
 }
 
 function wordUsageProblem({ code, message }: CommanderError): string {

@@ -1,7 +1,6 @@
-import { once } from "node:events";
-import { isatty } from "node:tty";
 import { styleText } from "node:util";
 import type { Output, Progress } from "../index.js";
+import type { Host, Screen } from "./host.js";
 
 type Style = "bold" | "dim" | "red" | "green" | "yellow" | "cyan";
 export type Paint = (style: Style, text: string) => string;
@@ -26,32 +25,39 @@ export function plain(text: string): string {
 
 /** Standard output carries results; standard error carries all else. */
 export class Terminal {
-  readonly paint = painter(1);
-  readonly paintAside = painter(2);
+  readonly paint: Paint;
+  readonly paintAside: Paint;
+  private readonly screen: Screen;
   private nextProgressAt: number | undefined;
   private showsProgress = false;
 
+  constructor(host: Host) {
+    this.screen = host.screen;
+    this.paint = painter(host, 1);
+    this.paintAside = painter(host, 2);
+  }
+
   print(lines: readonly string[]): void {
     this.clearProgress();
-    if (lines.length > 0) process.stdout.write(`${lines.join("\n")}\n`);
+    if (lines.length > 0) this.screen.write(1, `${lines.join("\n")}\n`);
   }
 
   aside(lines: readonly string[]): void {
     this.clearProgress();
-    if (lines.length > 0) process.stderr.write(`${lines.join("\n")}\n`);
+    if (lines.length > 0) this.screen.write(2, `${lines.join("\n")}\n`);
   }
 
   readonly onProgress = ({ phase, done }: Progress): void => {
     const now = performance.now();
     this.nextProgressAt ??= now + PROGRESS_AFTER_MS;
-    if (now < this.nextProgressAt || !isatty(2)) return;
+    if (now < this.nextProgressAt || !this.screen.isTerminal(2)) return;
     this.nextProgressAt = now + PROGRESS_EVERY_MS;
     this.showsProgress = true;
-    process.stderr.write(`\r\x1b[K${PHASES[phase]}…${done >= 1 ? ` ${Math.floor(done)}` : ""}`);
+    this.screen.flash(`\r\x1b[K${PHASES[phase]}…${done >= 1 ? ` ${Math.floor(done)}` : ""}`);
   };
 
   clearProgress(): void {
-    if (this.showsProgress) process.stderr.write("\r\x1b[K");
+    if (this.showsProgress) this.screen.flash("\r\x1b[K");
     this.showsProgress = false;
     this.nextProgressAt = undefined;
   }
@@ -63,9 +69,9 @@ export class Terminal {
   ): Promise<T> {
     const write = (content: Uint8Array | string) => {
       this.clearProgress();
-      return process.stdout.write(content) || once(process.stdout, "drain");
+      return this.screen.write(1, content);
     };
-    if (!isatty(1)) return produce(write);
+    if (!this.screen.isTerminal(1)) return produce(write);
 
     const decoder = new TextDecoder();
     const show = (line: string) => {
@@ -84,8 +90,8 @@ export class Terminal {
   }
 }
 
-function painter(fd: 1 | 2): Paint {
-  const { NO_COLOR, TERM } = process.env;
-  const hasColour = isatty(fd) && !NO_COLOR && TERM !== "dumb";
+function painter({ env, screen }: Host, fd: 1 | 2): Paint {
+  const { NO_COLOR, TERM } = env;
+  const hasColour = screen.isTerminal(fd) && !NO_COLOR && TERM !== "dumb";
   return (style, text) => (hasColour ? styleText(style, text, { validateStream: false }) : text);
 }

@@ -1,0 +1,8 @@
+import { serveMcp } from "../../mcp/server.js";
+import type { Invocation, Reply } from "../invocation.js";
+
+export async function mcp(cli: Invocation): Promise<Reply> {
+  const { folder } = cli;
+  await serveMcp({ top: () => cli.findTop() ?? folder, workspace: cli.flags.workspace }, cli.cancellable().signal);
+  return { result: { kind: "stopped" } };
+}

@@ -1,0 +1,49 @@
+import { realpathSync } from "node:fs";
+import { isatty } from "node:tty";
+import { foldersIn, parsePayload } from "../agents/payload.js";
+import { signatureOf } from "../cli/code-cache.js";
+import { glanceAt } from "../cli/glance.js";
+import type { Call } from "../cli/host.js";
+import { BUNDLE } from "../cli/installation.js";
+import { topsAbove } from "../cli/tops.js";
+import { findStore } from "../index.js";
+import { ownSurroundings, SERVED_COMMANDS } from "./protocol.js";
+import { ask, type Outcome } from "./socket.js";
+
+/** A sandboxed command must neither reach out through a daemon, nor leave one behind inside. */
+export function mayUseDaemon({ argv }: Call): boolean {
+  const { COPPICE_DAEMON, CODEX_SANDBOX, CODEX_SANDBOX_NETWORK_DISABLED } = process.env;
+  const isSandboxed = Boolean(CODEX_SANDBOX || CODEX_SANDBOX_NETWORK_DISABLED);
+  return COPPICE_DAEMON !== "0" && !isSandboxed && SERVED_COMMANDS.has(glanceAt(argv).command);
+}
+
+/** Gives the exit code, or undefined where the command is still to be run. Until then nothing is printed. */
+export async function runInDaemon(call: Call): Promise<number | undefined> {
+  // Whatever is wrong, the command itself will meet it and say so.
+  const outcome = mayUseDaemon(call) ? await offer(call).catch(() => undefined) : undefined;
+  if (outcome?.kind !== "answer") return undefined;
+  for (const [fd, content] of outcome.output)
+    (fd === 1 ? process.stdout : process.stderr).on("error", () => {}).write(content, "base64");
+  return outcome.exitCode;
+}
+
+async function offer(call: Call): Promise<Outcome | undefined> {
+  const folder = call.input === undefined ? glanceAt(call.argv).folder : foldersIn(parsePayload(call.input))[0];
+  const top = folder && topsAbove(realpathSync.native(folder), process.env).next().value;
+  const store = top && findStore(top);
+  if (!store) return undefined;
+  const request = {
+    kind: "command",
+    call,
+    build: buildOfThisProcess(),
+    cwd: process.cwd(),
+    terminals: ([1, 2] as const).filter(isatty),
+    sentAt: Date.now(),
+    ...ownSurroundings(),
+  } as const;
+  return ask(store, request, (text) => process.stderr.write(text));
+}
+
+export function buildOfThisProcess(): string {
+  return signatureOf(BUNDLE);
+}
