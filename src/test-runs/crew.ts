@@ -59,7 +59,7 @@ export class Crew {
     const { runner } = this.harness as Harness;
     const { signal } = this.run;
     const lanes = (await this.prepare(workers)).filter((lane) => lane !== undefined);
-    if (signal.aborted) return;
+    if (signal.aborted || lanes.length === 0) return;
     this.run.announce({ kind: "started", run: this.run.folder, files: items.length, workers });
     await Promise.all(lanes.map((lane) => lane.worker.startTesting(this.setupSteps(lane).length > 0)));
     const schedule = new Schedule(items, lanes.length);

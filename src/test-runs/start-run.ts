@@ -1,3 +1,4 @@
+import { withStore } from "../checkpoints/session.js";
 import { CoppiceError } from "../core/errors.js";
 import { pruneEvidence } from "../evidence/retention.js";
 import type { ProjectContext } from "../workspaces/context.js";
@@ -18,13 +19,15 @@ export async function startRun(
   work: (run: Run, crew: Crew) => Promise<void>,
 ): Promise<TestRunResult> {
   requireTrustedSetup(context);
-  const store = await context.requireStore(options);
-  await pruneEvidence(store, context.config.evidence.keepDays);
-  const { workspace, checkpoint, source } = subject;
-  const header = { workspace, checkpoint, source, folder: suite.folder, shard: options.shard };
-  const run = new Run(await Journal.begin(store, header), options);
-  const crew = new Crew(context, run, subject, suite, options);
-  return run.carryOut(() => work(run, crew).finally(() => crew.dismiss()));
+  // The workers' repositories read the store's objects for as long as the tests run.
+  return withStore(context, context.waiting(options), async (store) => {
+    await pruneEvidence(store, context.config.evidence.keepDays);
+    const { workspace, checkpoint, source } = subject;
+    const header = { workspace, checkpoint, source, folder: suite.folder, shard: options.shard };
+    const run = new Run(await Journal.begin(store, header), options);
+    const crew = new Crew(context, run, subject, suite, options);
+    return run.carryOut(() => work(run, crew).finally(() => crew.dismiss()));
+  });
 }
 
 /** For a run in one worker, whose files are not planned here. Without `chosen`, all are run. */

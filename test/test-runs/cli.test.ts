@@ -8,7 +8,20 @@ test("the summary has the failures first, and a test's output stays text", async
     "t/bad.sh": String.raw`printf 'no \033]0;title\007<b>&\001\n'; exit 2`,
     "t/edits.sh": "echo x > src.txt",
   });
-  expect(steady(repo.screen(["test", "--workers", "1", ...SHELL_FLAGS]))).toMatchInlineSnapshot();
+  expect(steady(repo.screen(["test", "--workers", "1", ...SHELL_FLAGS]))).toMatchInlineSnapshot(`
+    "FAIL t/bad.sh > (the file itself)
+      It ended with exit code 2.
+      no <b>&\\u0001
+
+    source-changed: t/edits.sh changed tracked files.
+      src.txt
+
+    Failed: 1 failed, 1 passed in 2 files, N s.
+      worker-1  2 files, N s
+    Report:   …/my prøject/.git/coppice/runs/RUN/report.xml
+    Evidence: …/my prøject/.git/coppice/runs/RUN (1 file)
+    exit 1"
+  `);
   const result = await repo.project.tests.show("latest");
   expect(totalsOf(result)).toEqual({ tests: 3, failures: 2 });
   expect(read(result.run, "report.xml")).toContain("&lt;b&gt;&amp;");
@@ -17,19 +30,32 @@ test("the summary has the failures first, and a test's output stays text", async
 test("plan and --dry-run show the split, and make no worker", async () => {
   const repo = await suite({ "t/a.sh": "", "t/b.sh": "", "t/c.sh": "", "times.json": '{"t/a.sh": 90, "t/b.sh": 2}' });
   const flags = ["--timings", "times.json", ...SHELL_FLAGS];
-  expect(repo.screen(["test", "plan", "--shards", "2", ...flags])).toMatchInlineSnapshot();
-  expect(repo.json(["test", "--dry-run", "--shard", "2/2", ...flags])).toMatchObject({ kind: "dry-run", shards: [{ files: ["t/b.sh", "t/c.sh"] }] });
+  expect(repo.screen(["test", "plan", "--shards", "2", ...flags])).toMatchInlineSnapshot(`
+    "Shard 1: 1 file, about 1 min 30 s
+      t/a.sh
+    Shard 2: 2 files, about 4.2 s
+      t/b.sh
+      t/c.sh
+    \`sh {files}\` takes about 1 min 30 s; no split can beat 1 min 30 s.
+    No timing yet for 1 file.
+    exit 0"
+  `);
+  expect(repo.json(["test", "--dry-run", "--shard", "2/2", ...flags])).toMatchObject({
+    kind: "dry-run",
+    shards: [{ files: ["t/b.sh", "t/c.sh"] }],
+  });
   expect(repo.beside("my prøject.workspaces").exists("")).toBe(false);
 });
 
 test("in a package of a monorepo, its own suite runs, with the runner's arguments", async () => {
   const repo = await suite({
     "app/package.json": '{"scripts": {"test": "node --test"}}',
-    "app/test/a.js": 'const { test } = require("node:test"); for (const name of ["one", "two"]) test(name, () => { throw 1; });',
+    "app/test/a.js":
+      'const { test } = require("node:test"); for (const name of ["one", "two"]) test(name, () => { throw 1; });',
     "app/test/b.js": "throw 1;",
     "lib/test/c.js": "throw 1;",
   });
-  const result = repo.json(["test", "--files", "./a.js", "--", "--test-name-pattern=two"], { cwd: "app/test" });
+  const result = repo.json(["test", "./a.js", "--", "--test-name-pattern=two"], { cwd: "app/test" });
   expect([result.exit, failuresOf(result)]).toEqual([1, ["test/a.js: two"]]);
 });
 
@@ -46,12 +72,11 @@ test("bad input is named, and leaves no run", async () => {
   const repo = await suite({ "t/a.sh": "true", "bad.json": '{"t/a.sh": "slow"}' });
   const refusal = (line) => {
     const { exit, message } = repo.json(line);
-    return `${line}\n  ${exit} ${message?.replace(repo.path, "…")}`;
+    return `${line}\n  ${exit} ${message?.replaceAll(repo.path, "…")}`;
   };
   const lines = [
     "test",
     "test --runner mocha",
-    "test --runner jest",
     "test --shard 3/2",
     "test --workers 65",
     "test --timeout soon",
@@ -64,9 +89,37 @@ test("bad input is named, and leaves no run", async () => {
     "test merge absent",
     "test timings absent.xml",
     "test worker",
-    "test t/a.sh",
   ];
-  expect(lines.map(refusal).join("\n")).toMatchInlineSnapshot();
+  expect(lines.map(refusal).join("\n")).toMatchInlineSnapshot(`
+    "test
+      2 No test runner was found: not Vitest, Jest, node:test or Playwright.
+    test --runner mocha
+      2 There is no runner "mocha".
+    test --shard 3/2
+      2 option '--shard <i/n>' argument '3/2' is invalid. It must be I/N, with I from 1 to N.
+    test --workers 65
+      2 The number of workers must be a whole number from 1 to 64, not 65.
+    test --timeout soon
+      2 option '--timeout <time>' argument 'soon' is invalid. It must be seconds, or a number with s, m or h.
+    test --at 99 -- true
+      3 Workspace "root" has no checkpoint 99.
+    test --files none/* -- sh {files}
+      3 No test file matches none/*.
+    test --files t/* -- sh
+      2 The command has no {files}, so it cannot be given some of the files.
+    test --timings bad.json -- true
+      2 …/bad.json is not a timings file: "t/a.sh" has "slow", not a number from 0 to 1000000.
+    test --timings absent.json -- true
+      3 There is no timings file at …/absent.json.
+    test --shard 1/2 -- true
+      2 The command has no {files}, so it cannot be given some of the files.
+    test merge absent
+      3 …/absent cannot be merged: There is no folder or ZIP at …/absent.
+    test timings absent.xml
+      3 …/absent.xml does not exist.
+    test worker
+      2 \`test worker\` needs --queue."
+  `);
   repo.write({ "coppice.toml": 'setup = "make"' });
   expect(repo.json("test -- true")).toMatchObject({ exit: 4, hint: expect.stringContaining("coppice trust") });
   expect((await repo.project.evidence.list()).runs).toEqual([]);

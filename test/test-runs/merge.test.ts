@@ -18,8 +18,16 @@ test("all shards, an empty one too, merge into one green run, with or without a 
   for (const index of [3, 1, 2]) await shard(index);
   const result = repo.json(["test", "merge", "downloads", "--out", "merged"], { cwd: ".." });
 
-  expect(result).toMatchObject({ kind: "passed", exit: 0, run: repo.beside("merged").path, counts: { files: 2, passed: 2 } });
-  expect(evidenceOf(result).map((path) => `${path} ${read(result.run, path)}`)).toEqual(["worker-1/out a\n", "worker-2/out b\n"]);
+  expect(result).toMatchObject({
+    kind: "passed",
+    exit: 0,
+    run: repo.beside("merged").path,
+    counts: { files: 2, passed: 2 },
+  });
+  expect(evidenceOf(result).map((path) => `${path} ${read(result.run, path)}`)).toEqual([
+    "worker-1/out a\n",
+    "worker-2/out b\n",
+  ]);
   expect(await repo.project.evidence.verify(result.run)).toMatchObject({ problems: [] });
   expect(repo.json(["test", "merge", downloads.path]).counts).toEqual(result.counts);
 });
@@ -46,5 +54,8 @@ test("a shard that ran another tree, or was planned otherwise, is red", async ()
 
   repo.write({ "src.txt": "edited\n" });
   const edited = await merge(first, await shard(2));
-  expect([edited.kind, edited.problems[0].message]).toEqual(["failed", expect.stringMatching(/^Shard 2\/2 .* ran tree/)]);
+  expect([edited.kind, edited.problems[0].message]).toEqual([
+    "failed",
+    expect.stringMatching(/^Shard 2\/2 .* ran tree/),
+  ]);
 });

@@ -21,7 +21,10 @@ test("files of 8, 8, 1, 1, 1 and 1 s and an untimed one make two shards of about
   const seconds = { a: 8, b: 8, c: 1, d: 1, e: 1, f: 1 };
   const files = [..."abcdefg"].map((name) => `t/${name}.sh`);
   const timings = Object.fromEntries(Object.entries(seconds).map(([name, time]) => [`t/${name}.sh`, time]));
-  const repo = await suite({ ...Object.fromEntries(files.map((file) => [file, "true"])), "coppice-timings.json": JSON.stringify(timings) });
+  const repo = await suite({
+    ...Object.fromEntries(files.map((file) => [file, "true"])),
+    "coppice-timings.json": JSON.stringify(timings),
+  });
   const other = await repo.withRemote().open();
   // What one machine has learned from its own runs must not change the split.
   await repo.project.tests.run({ ...SHELL, workers: 1 });
@@ -45,7 +48,12 @@ describe("balancing", () => {
     const property = fc.property(anyCosts, fc.integer({ min: 1, max: 9 }), (costs, count) => {
       const items = itemsOf(costs);
       const bins = balance(items, count);
-      expect(bins.flat().map(({ name }) => name).sort()).toEqual(items.map(({ name }) => name).sort());
+      expect(
+        bins
+          .flat()
+          .map(({ name }) => name)
+          .sort(),
+      ).toEqual(items.map(({ name }) => name).sort());
       expect(balance(items.toReversed(), count)).toEqual(bins);
       expect(slowest(bins)).toBeLessThanOrEqual(longestFirst(costs, count));
     });
@@ -61,7 +69,8 @@ describe("balancing", () => {
     const property = fc.property(anyCosts, fc.infiniteStream(fc.nat(2)), (costs, turns) => {
       const schedule = new Schedule(itemsOf(costs), 3);
       const taken = [];
-      for (let batch = schedule.take(0, 4); batch.length > 0; batch = schedule.take(turns.next().value, 4)) taken.push(...batch);
+      for (let batch = schedule.take(0, 4); batch.length > 0; batch = schedule.take(turns.next().value, 4))
+        taken.push(...batch);
       expect(taken.sort()).toEqual(costs.map((_, at) => `f${at}`).sort());
     });
     fc.assert(property, SEEDED);
@@ -70,12 +79,14 @@ describe("balancing", () => {
 
 describe("smoothing", () => {
   const truth = new Map(Array.from({ length: 30 }, (_, at) => [`f${at}`, 1 + ((at * 7) % 13)]));
-  const worstError = (weights) => Math.max(...[...truth].map(([file, seconds]) => Math.abs(weights.get(file) / seconds - 1)));
+  const worstError = (weights) =>
+    Math.max(...[...truth].map(([file, seconds]) => Math.abs(weights.get(file) / seconds - 1)));
   const afterRuns = (start, runs, factorOf) => {
     let weights = start;
     for (let run = 0; run < runs; run++) {
       const { shards } = planShards([...truth.keys()], weights, 0.1, 3);
-      const measure = ({ files }, shard) => new Map(files.map((file) => [file, truth.get(file) * factorOf(shard, run, file)]));
+      const measure = ({ files }, shard) =>
+        new Map(files.map((file) => [file, truth.get(file) * factorOf(shard, run, file)]));
       weights = smooth(weights, shards.map(measure));
     }
     return weights;

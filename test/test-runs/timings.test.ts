@@ -25,23 +25,55 @@ const JUNIT = `<?xml version="1.0"?>
 async function withReports(reports, more = {}) {
   const repo = await suite({ ...FILES, ...more });
   repo.write(reports);
-  return { repo, learn: (options) => repo.project.tests.timings(Object.keys(reports).map((name) => repo.at(name)), options) };
+  return {
+    repo,
+    learn: (options) =>
+      repo.project.tests.timings(
+        Object.keys(reports).map((name) => repo.at(name)),
+        options,
+      ),
+  };
 }
 
 test("timings are learned from JUnit and Vitest JSON, however they name files, into a stable file", async () => {
-  const { repo, learn } = await withReports({ "tmp/a.json": VITEST_JSON, "tmp/b.xml": `\ufeff${JUNIT.replaceAll("\n", "\r\n")}` });
+  const { repo, learn } = await withReports({
+    "tmp/a.json": VITEST_JSON,
+    "tmp/b.xml": `\ufeff${JUNIT.replaceAll("\n", "\r\n")}`,
+  });
   expect((await learn({ dryRun: true })).kind).toBe("dry-run");
   expect(repo.exists("coppice-timings.json")).toBe(false);
 
-  expect(await learn()).toMatchObject({ kind: "written", reports: [{ files: 1, tests: 1 }, { files: 3, tests: 5, unmatched: 1 }] });
-  expect(repo.read("coppice-timings.json")).toMatchInlineSnapshot();
+  expect(await learn()).toMatchObject({
+    kind: "written",
+    reports: [
+      { files: 1, tests: 1 },
+      { files: 3, tests: 5, unmatched: 1 },
+    ],
+  });
+  expect(repo.read("coppice-timings.json")).toMatchInlineSnapshot(`
+    "{
+      "e2e/deep/c.spec.ts": 4,
+      "test/a.test.ts": 2.5,
+      "test/b & ø.test.ts": 1204.5,
+      "tests/test_api.py": 0.25
+    }
+    "
+  `);
   expect(await learn()).toMatchObject({ kind: "unchanged", stale: { added: [], changed: [], removed: [], error: 0 } });
 });
 
 test("it says how stale the old file was", async () => {
   const old = { "./test/a.test.ts": 10, "test\\gone.test.ts": 3, "tests/test_api.py": 7 };
-  const { repo } = await withReports({ "tmp/a.json": VITEST_JSON }, { "coppice-timings.json": `\ufeff${JSON.stringify(old)}` });
-  expect(repo.screen("test timings tmp/a.json")).toMatchInlineSnapshot();
+  const { repo } = await withReports(
+    { "tmp/a.json": VITEST_JSON },
+    { "coppice-timings.json": `\ufeff${JSON.stringify(old)}` },
+  );
+  expect(repo.screen("test timings tmp/a.json")).toMatchInlineSnapshot(`
+    "…/my prøject/tmp/a.json: 1 test in 1 file
+    Wrote …/my prøject/coppice-timings.json (2 files).
+    The old timings were 300% off: 0 new, 1 changed, 1 gone.
+    exit 0"
+  `);
   expect(JSON.parse(repo.read("coppice-timings.json"))).toEqual({ "test/a.test.ts": 6.325, "tests/test_api.py": 7 });
 });
 

@@ -35,10 +35,10 @@ interface Flags {
 
 const STOPPING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
-export async function run(cli: Invocation, flags: Flags): Promise<Reply> {
+export async function run(cli: Invocation, globs: readonly string[], flags: Flags): Promise<Reply> {
   const { workers, shard, queue, remote, bail, isolateGit, timeout: timeoutSeconds } = flags;
   const { workspace, at } = parseCheckpoint(flags.at);
-  const suite = await suiteOf(cli, flags, workspace);
+  const suite = await suiteOf(cli, { ...flags, files: [...(flags.files ?? []), ...globs] }, workspace);
   const { tests } = await cli.project();
   if (flags.dryRun) {
     const plan = await tests.plan({ ...suite, shards: shard?.count ?? workers, sharedOnly: shard !== undefined });

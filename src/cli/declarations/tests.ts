@@ -11,7 +11,8 @@ const SECONDS_IN = { "": 1, s: 1, m: 60, h: 3600 };
 export const declareTests: Declare = (program, act) => {
   program.commandsGroup("Tests:");
   const test = withSuite(program.command("test"))
-    .usage("[options] [-- COMMAND…]")
+    .usage("[options] [glob...] [-- COMMAND…]")
+    .argument("[glob...]", "the same as --files")
     .description("run the test suite in isolated workers; COMMAND may hold {files} and {report}")
     .option("--workers <count>", "how many run at once; the default is one for each core, up to 8", parseCount)
     .option("--shard <i/n>", "run only this part of the suite, such as 2/3", parseShard)

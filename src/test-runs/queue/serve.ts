@@ -110,6 +110,9 @@ class JobServer {
       return await startRun(context, subject, here, { signal: stopper.signal, isolateGit }, (run, crew) =>
         runAlone(run, crew, files),
       );
+    } catch (error) {
+      this.received = undefined;
+      throw error;
     } finally {
       clearInterval(watch);
       this.signal.removeEventListener("abort", stop);
@@ -118,12 +121,9 @@ class JobServer {
 
   /** The jobs of one run come one after another, so the last checkpoint is the one to remember. */
   private receive(commit: string): Promise<Subject> {
-    if (this.received?.commit === commit) return this.received.subject;
-    const subject = receiveSubject(this.context, commit, { remote: this.connection.remote.name, signal: this.signal });
-    this.received = { commit, subject };
-    subject.catch(() => {
-      if (this.received?.subject === subject) this.received = undefined;
-    });
-    return subject;
+    const options = { remote: this.connection.remote.name, signal: this.signal };
+    if (this.received?.commit !== commit)
+      this.received = { commit, subject: receiveSubject(this.context, commit, options) };
+    return this.received.subject;
   }
 }

@@ -47,7 +47,11 @@ export class KnownRunner implements Runner {
       if (exitCode !== 0) throw new Error(`exit code ${exitCode}`);
       found = this.dialect.found(readFileSync(output, "utf8") || Buffer.concat(printed).toString());
     } catch (cause) {
-      const said = stripVTControlCharacters(tail).trim().replace(/\s+/g, " ").slice(0, 1000);
+      const said = stripVTControlCharacters(tail)
+        .replace(/^\s+at .*/gm, "")
+        .trim()
+        .replace(/\s+/g, " ")
+        .slice(0, 1000);
       throw new CoppiceError("bad-config", `\`${this.label}\` could not list its test files: ${said}`, {
         hint: "Fix what it reports. To run it some other way, give the command after `--`.",
         cause,
