@@ -1,6 +1,7 @@
 import { rmSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
+import { bundlePage } from "./bundle-page.js";
 import { dropUnusedFiles, HeavyLibraries } from "./bundle-plugins.js";
 
 const shared = {
@@ -35,6 +36,7 @@ const heavy = new HeavyLibraries({
 rmSync(new URL("../dist", import.meta.url), { recursive: true, force: true });
 
 await Promise.all([
+  bundlePage(),
   build({ ...shared, entryPoints: ["src/index.ts"], format: "esm", splitting: true, packages: "external" }),
   build({ ...command, entryPoints: { coppice: "src/cli/launch.ts" }, plugins: [dropUnusedFiles] }),
   build({
