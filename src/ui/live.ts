@@ -21,7 +21,7 @@ export class Watch {
 
   constructor(readonly project: Project) {}
 
-  newest(name: string): Promise<History> {
+  async newest(name: string): Promise<History> {
     const workspace = this.project.workspace(name);
     const [known, revision] = [this.readings.get(name), workspace.revision()];
     if (known?.revision === revision) return known.history;

@@ -26,7 +26,9 @@ test("a diff is highlighted, unfolds, splits, and takes any two ends", async () 
   await soon(page.locator(".card h3")).toHaveText(["src/code.ts", "other.txt"]);
   await page.getByLabel("Compare to").selectOption("");
   await soon(card(page, "unsaved.txt").locator(".code")).toHaveText("unsavedno line break");
-  await page.keyboard.press("Tab");
+  repo.write({ "unsaved.txt": "since\n" });
+  await page.getByRole("button", { name: "Refresh" }).click();
+  await soon(card(page, "unsaved.txt").locator(".code")).toHaveText("since");
   await page.getByLabel("Filter files").fill("SRC\\");
   await soon(page.locator(".card h3")).toHaveText(["src/code.ts"]);
   await page.reload();
@@ -81,6 +83,8 @@ test("of 2,000 files only those near the screen are loaded, and a large one only
   await soon(card(page, "0001.txt").locator(".code")).toHaveText("file 1");
   await page.keyboard.press("n");
   await soon(page.locator(".tree [aria-current]")).toHaveText("0001.txt");
+  await page.keyboard.press("PageDown");
+  await soon(page.locator(".tree [aria-current]")).not.toHaveText("0001.txt");
   await page.locator(".tree").evaluate((tree) => tree.scrollTo(0, tree.scrollHeight));
   await page.locator(".tree").getByText("z-large.txt").click();
   await soon(card(page, "z-large.txt")).toContainText("900 changed lines");

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { recordMissedTurn } from "../../src/index.js";
 import { png } from "../evidence/support.js";
 import { sandbox } from "../support/sandbox.js";
 import { labelledTurn, soon, withChromium } from "./support.js";
@@ -23,6 +24,8 @@ test("a turn appears as it runs and ends, and neither takes the screen nor loads
   await soon(timeline).toContainText(/fix login#2.*1 file\+1/);
   await soon(title(page)).toHaveText("Checkpoint #1");
   expect(requests.filter((path) => path !== "/api/workspaces")).toHaveLength(before);
+  await recordMissedTurn(repo.path, { label: "lost" }, new Error("no room"));
+  await soon(timeline).toContainText(/lostNo checkpoint.*no room/);
   await page.keyboard.press("k");
   await soon(title(page)).toHaveText("fix login #2");
   await server.close();

@@ -7,8 +7,8 @@ const OPENERS: Partial<Record<NodeJS.Platform, string>> = { darwin: "open", win3
 
 /** Answers as soon as the page is up. The server then keeps the process alive until a signal comes. */
 export async function ui(cli: Invocation, flags: { port?: number; open: boolean }): Promise<Reply> {
-  // The invocation's own project is closed with the answer. Watchers are left to the processes that take checkpoints.
-  const project = await openProject(cli.findTop() ?? cli.folder, { watch: false });
+  // The invocation's own project is closed with the answer.
+  const project = await openProject(cli.findTop() ?? cli.folder);
   const { workspace } = cli.flags;
   const view =
     workspace === undefined ? "" : `#${new URLSearchParams({ workspace: project.workspace(workspace).name })}`;

@@ -21,7 +21,7 @@ const OUTCOMES = {
 } as const;
 
 /** Says what is on the screen, and offers what can be done with the checkpoint at its end. */
-export function Heading({ route, entries }: Props) {
+export function Heading({ route, entries, onRefresh }: Props & { onRefresh(): void }) {
   const { workspace, turn, from } = route;
   const id = endOf(route);
   const { data: info } = useLoad<CheckpointInfo | null>(id ? address("api/checkpoint", { workspace, id }) : undefined);
@@ -67,9 +67,16 @@ export function Heading({ route, entries }: Props) {
             </button>
           </div>
         )}
+        {id === undefined && (
+          <div class="actions">
+            <button type="button" class="button" onClick={onRefresh}>
+              Refresh
+            </button>
+          </div>
+        )}
         <p class="facts">
           {info && <Facts info={info} isTurn={turn !== undefined} />}
-          {id === undefined && "The working files as they were when you opened this view."}
+          {id === undefined && "Up to the working files, which may still be changing."}
         </p>
       </header>
       {turn && info?.turn?.overlapped && (

@@ -6,14 +6,14 @@ import { Icon } from "./icons.js";
 import { useRowKeys } from "./keys.js";
 import type { Live } from "./live.js";
 import { OverlapNote } from "./overlaps.js";
-import { Await, Blank, Lines, Prose, Time } from "./parts.js";
+import { Await, Blank, Lines, Pane, Prose, Time } from "./parts.js";
 import { linkTo } from "./route.js";
 
 export function Overview({ pulses }: Pick<Live, "pulses">) {
   useRowKeys();
   const list = usePolled<WorkspaceList>(address("api/workspaces"), pulses);
   return (
-    <main class="page">
+    <Pane isList>
       <Await load={list}>
         {({ workspaces, overlaps }) => (
           <>
@@ -37,7 +37,7 @@ export function Overview({ pulses }: Pick<Live, "pulses">) {
           </>
         )}
       </Await>
-    </main>
+    </Pane>
   );
 }
 

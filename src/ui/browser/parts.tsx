@@ -8,6 +8,17 @@ import { Icon, type IconName } from "./icons.js";
 const CLOCK_MS = 20_000;
 const BLOCKS = 5;
 
+/** The part that scrolls. It takes the focus, so that the arrow keys and the space bar move it. */
+export function Pane({ isList, children }: { isList?: boolean; children: ComponentChildren }) {
+  const pane = useRef<HTMLElement>(null);
+  useLayoutEffect(() => pane.current?.focus(), []);
+  return (
+    <main ref={pane} class={isList ? "page" : undefined} tabIndex={-1}>
+      {children}
+    </main>
+  );
+}
+
 export function Blank({ icon, title, children }: { icon: IconName; title: string; children?: ComponentChildren }) {
   return (
     <div class="blank">

@@ -5,14 +5,14 @@ import { count, visible } from "./format.js";
 import { Icon } from "./icons.js";
 import { useRowKeys } from "./keys.js";
 import type { Live } from "./live.js";
-import { Await, Blank, Time } from "./parts.js";
+import { Await, Blank, Pane, Time } from "./parts.js";
 
 export function Removed({ pulses }: Pick<Live, "pulses">) {
   useRowKeys();
   const act = useActions();
   const list = usePolled<WorkspaceList>(address("api/workspaces"), pulses);
   return (
-    <main class="page">
+    <Pane isList>
       <Await load={list}>
         {({ removed }) =>
           removed.length === 0 ? (
@@ -52,6 +52,6 @@ export function Removed({ pulses }: Pick<Live, "pulses">) {
           )
         }
       </Await>
-    </main>
+    </Pane>
   );
 }

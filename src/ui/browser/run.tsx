@@ -4,7 +4,7 @@ import { Attachments } from "./attachments.js";
 import { count, duration, visible } from "./format.js";
 import { Icon } from "./icons.js";
 import { useRowKeys } from "./keys.js";
-import { Await, Note, Time } from "./parts.js";
+import { Await, Note, Pane, Time } from "./parts.js";
 import { iconOfRun, RunFacts, wordCounts } from "./runs.js";
 
 const MOST_OPEN = 10;
@@ -15,7 +15,7 @@ export function Run({ id }: { id: string }) {
   const result = useLoad<TestRunResult>(address("api/run", { run: id }));
   const evidence = useLoad<{ files: EvidenceFile[] }>(address("api/evidence", { run: id }));
   return (
-    <main class="page">
+    <Pane isList>
       <Await load={result}>
         {(run) => (
           <>
@@ -56,7 +56,7 @@ export function Run({ id }: { id: string }) {
           </>
         )}
       </Await>
-    </main>
+    </Pane>
   );
 }
 

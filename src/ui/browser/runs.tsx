@@ -3,7 +3,7 @@ import { address, usePolled } from "./api.js";
 import { count, duration, visible } from "./format.js";
 import { Icon, type IconName } from "./icons.js";
 import { useRowKeys } from "./keys.js";
-import { Await, Blank, Time } from "./parts.js";
+import { Await, Blank, Pane, Time } from "./parts.js";
 import { linkTo } from "./route.js";
 
 export function iconOfRun({ kind }: TestRunSummary): IconName {
@@ -29,7 +29,7 @@ export function Runs() {
   useRowKeys();
   const list = usePolled<{ runs: TestRunSummary[] }>(address("api/runs"));
   return (
-    <main class="page">
+    <Pane isList>
       <Await load={list}>
         {({ runs }) =>
           runs.length === 0 ? (
@@ -64,6 +64,6 @@ export function Runs() {
           )
         }
       </Await>
-    </main>
+    </Pane>
   );
 }

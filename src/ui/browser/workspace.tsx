@@ -1,4 +1,4 @@
-import { useLayoutEffect } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import type { Entry } from "../protocol.js";
 import { useActions } from "./actions.js";
 import { DiffView } from "./diff/view.js";
@@ -6,7 +6,7 @@ import { Heading, RangePicker } from "./heading.js";
 import { Icon } from "./icons.js";
 import { useKeys } from "./keys.js";
 import type { Live } from "./live.js";
-import { Blank, FailureNote, Loading } from "./parts.js";
+import { Blank, FailureNote, Loading, Pane } from "./parts.js";
 import { go, linkTo, type Route } from "./route.js";
 import { endOf, routeOf, Timeline } from "./timeline.js";
 
@@ -38,11 +38,11 @@ export function WorkspaceView({ route, live }: { route: Here; live: Live }) {
             </button>
           )}
         </h2>
-        {timeline && activity && !isEmpty && (
+        {timeline && activity && (!isEmpty || activity.missed.length > 0) && (
           <Timeline route={route} timeline={timeline} activity={activity} loadOlder={live.loadOlder} />
         )}
       </aside>
-      <main key={linkTo(route)}>
+      <Pane key={linkTo(route)}>
         {failure ? (
           <FailureNote failure={failure} />
         ) : isEmpty ? (
@@ -58,16 +58,17 @@ export function WorkspaceView({ route, live }: { route: Here; live: Live }) {
         ) : (
           <Loading />
         )}
-      </main>
+      </Pane>
     </div>
   );
 }
 
 function Changes({ route, entries }: { route: Here; entries: readonly Entry[] }) {
   const { workspace, turn, from, to, first } = route;
+  const [looks, setLooks] = useState(0);
   return (
     <>
-      <Heading route={route} entries={entries} />
+      <Heading route={route} entries={entries} onRefresh={() => setLooks(looks + 1)} />
       {first ? (
         <Blank icon="checkpoint" title="This is the oldest checkpoint">
           <p>
@@ -76,7 +77,7 @@ function Changes({ route, entries }: { route: Here; entries: readonly Entry[] })
           </p>
         </Blank>
       ) : (
-        <DiffView range={{ workspace, turn, from, to }}>
+        <DiffView key={looks} range={{ workspace, turn, from, to }}>
           <RangePicker route={route} entries={entries} />
         </DiffView>
       )}
