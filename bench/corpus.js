@@ -27,15 +27,12 @@ export async function prepare(name) {
     .split("\n")
     .filter((line) => line.startsWith("100"))
     .map((line) => line.split("\t")[1]);
-  return {
-    name,
-    path,
-    size: files.length,
-    edit: editor(
-      path,
+  const editorOf = (folder) =>
+    editor(
+      folder,
       files.filter((file) => !file.endsWith(".gitignore")),
-    ),
-  };
+    );
+  return { name, path, size: files.length, edit: editorOf(path), editorOf };
 }
 
 async function build(name, path) {

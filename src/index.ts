@@ -12,6 +12,7 @@ export type { RestoreResult, UndoResult } from "./checkpoints/restore/restore.js
 export type { RevertResult } from "./checkpoints/restore/revert.js";
 export type { Notice } from "./checkpoints/state.js";
 export type * from "./checkpoints/turns/public.js";
+export type { Config } from "./core/config.js";
 export { CoppiceError, type ErrorCode, explain } from "./core/errors.js";
 export type { Output } from "./core/output.js";
 export type { OperationOptions, Progress } from "./core/pace.js";
@@ -20,6 +21,8 @@ export { exitCodeOf } from "./core/process-tree.js";
 export type { PathInput } from "./core/selection.js";
 export * from "./evidence/public.js";
 export type * from "./handover/public.js";
+export type * from "./landing/public.js";
+export type * from "./maintenance/public.js";
 export {
   type CreatedWorkspace,
   initProject,

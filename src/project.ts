@@ -1,10 +1,14 @@
-import { loadConfig } from "./core/config.js";
+import { type Config, loadConfig, readConfigText } from "./core/config.js";
 import { CoppiceError, explained } from "./core/errors.js";
 import type { OperationOptions } from "./core/pace.js";
 import { Evidence } from "./evidence/evidence.js";
 import type { ReceiveOptions, ReceiveResult } from "./handover/public.js";
+import type { LandOptions, LandResult } from "./landing/public.js";
+import type { DoctorOptions, DoctorResult, GcOptions, GcResult } from "./maintenance/public.js";
+import { hasUnfinishedMoves } from "./store/moves.js";
 import { TestRuns } from "./test-runs/test-runs.js";
 import { Workspace } from "./workspace.js";
+import { describeRemoval, listRemovals } from "./workspaces/archive.js";
 import { ProjectContext } from "./workspaces/context.js";
 import type { HookOptions, HooksResult, InitOptions, InitResult } from "./workspaces/hooks/public.js";
 import { isProject, readLayout, requireFolder } from "./workspaces/layout.js";
@@ -14,6 +18,8 @@ import type {
   ListOptions,
   RecoverOptions,
   RecoverResult,
+  RemovedWorkspace,
+  RemoveManyResult,
   RemoveOptions,
   RemoveResult,
   SparesResult,
@@ -61,11 +67,13 @@ export class Project {
   /** The files that test runs produced. */
   readonly evidence: Evidence;
   readonly #context: ProjectContext;
+  readonly #configText: string | undefined;
 
-  private constructor(context: ProjectContext) {
+  private constructor(context: ProjectContext, configText: string | undefined) {
+    this.#configText = configText;
     this.path = context.layout.path;
     this.tests = new TestRuns(context);
-    this.evidence = new Evidence(context);
+    this.evidence = new Evidence(context, () => this.tests.settle());
     this.#context = context;
   }
 
@@ -73,9 +81,25 @@ export class Project {
   static async open(path: string, options: ProjectOptions): Promise<Project> {
     const { watch = "auto", lockTimeoutMs, background = process.env.COPPICE_BACKGROUND !== "0" } = options;
     const layout = await readLayout(path);
-    const context = new ProjectContext(layout, await loadConfig(layout.path), { watch, lockTimeoutMs, background });
+    const configText = readConfigText(layout.path);
+    const context = new ProjectContext(layout, await loadConfig(layout.path, configText), {
+      watch,
+      lockTimeoutMs,
+      background,
+    });
     await context.settle(context.waiting({}));
-    return new Project(context);
+    return new Project(context, configText);
+  }
+
+  /** The settings of `coppice.toml` as they were when the project was opened. */
+  get config(): Config {
+    return this.#context.config;
+  }
+
+  /** False once opening the project again would differ: its settings have changed, or a crash is to be settled. */
+  isCurrent(): boolean {
+    const store = this.#context.findStore();
+    return readConfigText(this.path) === this.#configText && !(store && hasUnfinishedMoves(store));
   }
 
   /** The name and folder of each workspace: `root`, the clones, and every worktree, whoever made it. */
@@ -114,6 +138,18 @@ export class Project {
     );
   }
 
+  /** Removes several, or all that have landed and hold no uncommitted work. One that must stay stops no other. */
+  removeWorkspaces(which: readonly string[] | "landed", options: RemoveOptions = {}): Promise<RemoveManyResult> {
+    return explained(async () =>
+      (await import("./workspaces/remove-many.js")).removeWorkspaces(this.#context, which, options),
+    );
+  }
+
+  /** What `recoverWorkspace` can bring back, newest first. */
+  removedWorkspaces(): RemovedWorkspace[] {
+    return listRemovals(this.#context.layout).map(describeRemoval);
+  }
+
   /** Brings back a removed workspace, or the last checkpoint of one whose folder was deleted. */
   recoverWorkspace(name: string, options: RecoverOptions = {}): Promise<RecoverResult> {
     return explained(async () =>
@@ -134,9 +170,24 @@ export class Project {
     return explained(async () => (await import("./workspaces/trust.js")).trust(this.#context, options));
   }
 
+  /** Packs the store, clears leftovers, and thins old checkpoints. It also runs by itself. */
+  gc(options: GcOptions = {}): Promise<GcResult> {
+    return explained(async () => (await import("./maintenance/gc.js")).collectGarbage(this.#context, options));
+  }
+
+  /** Checks the store, locks, journals and registrations, and repairs what is safe to repair. */
+  doctor(options: DoctorOptions = {}): Promise<DoctorResult> {
+    return explained(async () => (await import("./maintenance/doctor.js")).examine(this.#context, options));
+  }
+
   /** Takes the remote's hand-over or branch of this name, and makes the workspace if there is none. */
   receive(name: string, options: ReceiveOptions = {}): Promise<ReceiveResult> {
     return explained(async () => (await import("./handover/receive.js")).receive(this.#context, name, options));
+  }
+
+  /** Merges each workspace into the target if the result passes the check. */
+  land(names: readonly string[], options: LandOptions = {}): Promise<LandResult> {
+    return explained(async () => (await import("./landing/land.js")).land(this.#context, names, options));
   }
 
   /** Takes Coppice's hooks out of agents' settings, in every workspace. Checkpoints stay. */

@@ -93,8 +93,11 @@ export class Session {
 
   get revision(): string {
     const store = this.host.findStore();
-    const stats = store && statSync(join(recordsFolder(store, this.name), "log"), { throwIfNoEntry: false });
-    return stats ? `${stats.ino} ${stats.size} ${stats.ctimeMs}` : "";
+    const describe = (file: string) => {
+      const stats = store && statSync(join(recordsFolder(store, this.name), file), { throwIfNoEntry: false });
+      return stats ? `${stats.ino} ${stats.size} ${stats.ctimeMs}` : "";
+    };
+    return ["log", "missed-turns"].map(describe).join();
   }
 
   get knownFiles(): number {
@@ -107,6 +110,7 @@ export class Session {
       return Promise.reject(
         new CoppiceError("usage", "The project has been closed.", { hint: "Call openProject again." }),
       );
+    clearTimeout(this.tidyTimer);
     return this.settled(options, work).finally(() => this.tidySoon());
   }
 

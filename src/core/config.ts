@@ -48,10 +48,13 @@ const DEFAULTS: Config = {
   agents: { checkpointTools: false },
 };
 
-export async function loadConfig(folder: string): Promise<Config> {
-  const file = join(folder, "coppice.toml");
-  const bytes = ifExists(() => readFileSync(file));
-  if (bytes === undefined) return DEFAULTS;
-  const { parseConfig } = await import("./config-file.js");
-  return parseConfig(file, new TextDecoder().decode(bytes), DEFAULTS);
+const FILE = "coppice.toml";
+
+export function readConfigText(folder: string): string | undefined {
+  return ifExists(() => new TextDecoder().decode(readFileSync(join(folder, FILE))));
+}
+
+export async function loadConfig(folder: string, text = readConfigText(folder)): Promise<Config> {
+  if (text === undefined) return DEFAULTS;
+  return (await import("./config-file.js")).parseConfig(join(folder, FILE), text, DEFAULTS);
 }

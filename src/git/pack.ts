@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { crc32, deflateSync } from "node:zlib";
+import { ifExists } from "../core/errors.js";
 import type { Pace } from "../core/pace.js";
 import { byBytes } from "../core/paths.js";
 import { type GitObject, type ObjectFormat, type Oid, oidBytes } from "./objects.js";
@@ -64,6 +65,19 @@ function words(values: readonly number[]): Buffer {
   return bytes;
 }
 
+/** A pack ends in its checksum, which its index repeats. */
+function endsWith(file: string, checksum: Buffer): boolean {
+  const fd = ifExists(() => openSync(file, "r"));
+  if (fd === undefined) return false;
+  try {
+    const end = Buffer.alloc(checksum.length);
+    readSync(fd, end, 0, end.length, Math.max(0, fstatSync(fd).size - end.length));
+    return end.equals(checksum);
+  } finally {
+    closeSync(fd);
+  }
+}
+
 function firstByte(oid: Oid): number {
   return Number.parseInt(oid.slice(0, 2), 16);
 }
@@ -84,7 +98,10 @@ export class PackIndex {
     this.fd = openSync(file, "r");
     const head = this.read(0, OIDS_AT);
     const count = head.readUInt32BE(OIDS_AT - 4);
-    const isWhole = fstatSync(this.fd).size >= OIDS_AT + count * (this.width + 8) + 2 * this.width;
+    const { size } = fstatSync(this.fd);
+    const isWhole =
+      size >= OIDS_AT + count * (this.width + 8) + 2 * this.width &&
+      endsWith(file.replace(/idx$/, "pack"), this.read(size - 2 * this.width, this.width));
     if (isWhole && head.subarray(0, INDEX_SIGNATURE.length).equals(INDEX_SIGNATURE)) {
       head.copy(this.fanout, 0, INDEX_SIGNATURE.length);
       this.count = count;

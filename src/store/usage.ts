@@ -14,7 +14,12 @@ export interface StoreUsage {
 /** After a `gc` that could not get under the budget, the next is worth it only once this share more has come. */
 const GROWTH_WORTH_GC = 0.1;
 
-export function readUsage({ objects }: Store, config: Config): StoreUsage {
+export function readUsage(store: Store, config: Config): StoreUsage {
+  return { bytes: listOwnFiles(store).reduce((sum, { size }) => sum + size, 0), budget: config.store.budgetMib * MIB };
+}
+
+/** The packs and loose objects that are not links to the project's. */
+export function listOwnFiles({ objects }: Store): { path: string; size: number }[] {
   const packs = objects.describePacks().filter(({ isKept }) => !isKept);
   const prefixes = readdirSync(objects.path).filter((name) => name.length === 2);
   const files = [
@@ -23,8 +28,10 @@ export function readUsage({ objects }: Store, config: Config): StoreUsage {
       (ifExists(() => readdirSync(join(objects.path, prefix))) ?? []).map((name) => join(objects.path, prefix, name)),
     ),
   ];
-  const own = files.map((file) => statSync(file, { throwIfNoEntry: false })).filter((stats) => stats?.nlink === 1);
-  return { bytes: own.reduce((sum, stats) => sum + (stats?.size ?? 0), 0), budget: config.store.budgetMib * MIB };
+  return files.flatMap((path) => {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    return stats?.nlink === 1 ? [{ path, size: stats.size }] : [];
+  });
 }
 
 /** Once a day, and whenever the store has outgrown its budget. Only `hasGrown` makes it measure. */
@@ -37,8 +44,10 @@ export function isGcDue(store: Store, config: Config, hasGrown: boolean): boolea
   return bytes > Math.max(budget, left + budget * GROWTH_WORTH_GC);
 }
 
-export function noteGc(store: Store, config: Config): void {
-  writeFileSync(stampOf(store), `${readUsage(store, config).bytes}\n`);
+export function noteGc(store: Store, config: Config): StoreUsage {
+  const usage = readUsage(store, config);
+  writeFileSync(stampOf(store), `${usage.bytes}\n`);
+  return usage;
 }
 
 function stampOf(store: Store): string {

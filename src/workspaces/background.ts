@@ -3,7 +3,6 @@ import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join, parse } from "node:path";
 import { tryLock } from "../store/lock.js";
-import type { Store } from "../store/store.js";
 import type { ProjectContext } from "./context.js";
 
 /**
@@ -11,10 +10,10 @@ import type { ProjectContext } from "./context.js";
  * from the disk, so work that is never started, or is killed, is done by the next one or by `gc`.
  */
 export async function requestUpkeep(context: ProjectContext): Promise<void> {
-  const store = context.findStore();
-  if (store === undefined || !context.options.background) return;
-  writeFileSync(requestOf(store), "");
-  const lock = await tryLock(lockOf(store));
+  const storePath = context.findStore()?.path;
+  if (storePath === undefined || !context.options.background) return;
+  writeFileSync(requestOf(storePath), "");
+  const lock = await tryLock(lockOf(storePath));
   if (lock === undefined) return;
   lock.release();
   const { path } = context.layout;
@@ -31,19 +30,19 @@ export async function requestUpkeep(context: ProjectContext): Promise<void> {
 }
 
 /** Does `work` until nobody has asked again. If another process is at it, that one will hear the request. */
-export async function serveUpkeep(store: Store, work: () => Promise<void>): Promise<void> {
-  while (existsSync(requestOf(store))) {
-    const lock = await tryLock(lockOf(store));
+export async function serveUpkeep(storePath: string, work: () => Promise<void>): Promise<void> {
+  while (existsSync(requestOf(storePath))) {
+    const lock = await tryLock(lockOf(storePath));
     if (lock === undefined) return;
-    rmSync(requestOf(store), { force: true });
+    rmSync(requestOf(storePath), { force: true });
     await work().finally(lock.release);
   }
 }
 
-function requestOf(store: Store): string {
-  return join(store.path, "upkeep-wanted");
+function requestOf(storePath: string): string {
+  return join(storePath, "upkeep-wanted");
 }
 
-function lockOf(store: Store): string {
-  return join(store.path, "upkeep.lock");
+function lockOf(storePath: string): string {
+  return join(storePath, "upkeep.lock");
 }

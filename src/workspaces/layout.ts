@@ -26,6 +26,10 @@ export interface Layout {
 /** In the git folder of a workspace that is a clone: that folder, a zero byte, and the project. */
 export const PROJECT_LINK = "coppice-project";
 
+export function linkToProject(layout: Layout, clone: string): string {
+  return `${join(clone, ".git")}\0${layout.path}`;
+}
+
 /** Whether `folder` itself is the top of a repository, of a worktree, or of a plain project. */
 export function isProject(folder: string): boolean {
   const path = ifExists(() => realpathSync.native(folder));

@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import { CoppiceError, hasErrno, ifExists } from "../core/errors.js";
@@ -20,7 +20,8 @@ export async function leasePorts(store: Store, holder: string): Promise<number> 
       const port = FIRST_PORT + ((preferred + tried) % BLOCKS) * BLOCK_SIZE;
       if (taken.has(port) || !(await isBlockFree(port))) continue;
       mkdirSync(leasesOf(store), { recursive: true });
-      symlinkSync(holder, join(leasesOf(store), String(port)));
+      writeFileSync(join(store.path, "store.tmp"), holder);
+      renameSync(join(store.path, "store.tmp"), join(leasesOf(store), String(port)));
       return port;
     }
     throw new CoppiceError("busy", `No block of ${BLOCK_SIZE} ports is free.`, { hint: "Remove some workspaces." });
@@ -33,11 +34,11 @@ export function releasePorts(store: Store, holder: string): void {
   if (port !== undefined) rmSync(join(leasesOf(store), String(port)), { force: true });
 }
 
-/** Each holder's first port. A lease is a link named by the port, which appears whole or not at all. */
+/** Each holder's first port. A lease is a file named by the port. */
 export function readLeases(store: Store): Map<string, number> {
   const leases = new Map<string, number>();
   for (const port of ifExists(() => readdirSync(leasesOf(store))) ?? [])
-    ifExists(() => leases.set(readlinkSync(join(leasesOf(store), port)), Number(port)));
+    ifExists(() => leases.set(readFileSync(join(leasesOf(store), port), "utf8"), Number(port)));
   return leases;
 }
 

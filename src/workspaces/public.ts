@@ -9,6 +9,7 @@ export { recordMissedTurn } from "./missed-turns.js";
 export type { RecoverOptions, RecoverResult } from "./recover.js";
 export type { WorkspaceType } from "./registry.js";
 export type { RemoveOptions, RemoveResult } from "./remove.js";
+export type { KeptWorkspace, RemoveManyResult } from "./remove-many.js";
 export type { ScriptResult } from "./scripts.js";
 export type { SparesResult } from "./spares.js";
 export type { SubmoduleState } from "./submodules.js";

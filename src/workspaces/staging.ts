@@ -10,7 +10,7 @@ import { type Lock, tryLock, type WaitOptions } from "../store/lock.js";
 import { carryOutMoves, finishMoves, type Move, type MovePlan } from "../store/moves.js";
 import type { Store } from "../store/store.js";
 import type { ProjectContext } from "./context.js";
-import { PROJECT_LINK } from "./layout.js";
+import { linkToProject, PROJECT_LINK } from "./layout.js";
 import { listWorktrees, markAllocated, type WorkspaceEntry } from "./registry.js";
 import { repointSubmodules } from "./submodules.js";
 import { discardFolder } from "./trash.js";
@@ -56,15 +56,17 @@ export class Staging {
   }
 
   /** Discards what processes that died have left, and says how many there were. */
-  static async sweep(context: ProjectContext, store: Store): Promise<number> {
+  static async sweep(context: ProjectContext, store: Store, { dryRun = false } = {}): Promise<number> {
     const registered = listWorktrees(context.layout).filter(({ path }) => dirname(path) === stagingFolder(context));
     const folders = ifExists(() => readdirSync(stagingFolder(context))) ?? [];
     const ready = Staging.readyIds(store);
     let swept = 0;
     for (const id of new Set([...folders, ...registered.map(({ path }) => basename(path))])) {
       const staging = ready.includes(id) ? undefined : await Staging.claim(context, store, id);
-      if (staging && existsSync(staging.readyFile)) staging.release();
-      else if (await staging?.discard()) swept++;
+      if (staging === undefined) continue;
+      const isSpare = existsSync(staging.readyFile);
+      if (isSpare || dryRun) staging.release();
+      if (!isSpare && (dryRun || (await staging.discard()))) swept++;
     }
     return swept;
   }
@@ -107,7 +109,7 @@ export class Staging {
     const { layout } = this.context;
     const { gitDir } = this.location;
     const dotGit = join(entry.path, ".git");
-    if (entry.type === "clone") writeFileSync(join(gitDir, PROJECT_LINK), `${dotGit}\0${layout.path}`);
+    if (entry.type === "clone") writeFileSync(join(gitDir, PROJECT_LINK), linkToProject(layout, entry.path));
     else await repointSubmodules(this.location, entry.path);
     const link: Move[] =
       entry.type === "clone" ? [] : [{ kind: "write", path: join(gitDir, "gitdir"), content: `${dotGit}\n` }];

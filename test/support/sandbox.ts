@@ -61,15 +61,15 @@ export class Folder {
     return new Folder(join(dirname(this.path), name));
   }
 
-  async open({ watch, lockTimeoutMs } = {}, name = "root") {
-    this.options = { watch, lockTimeoutMs };
+  async open({ watch, lockTimeoutMs, background } = {}, name = "root") {
+    this.options = { watch, lockTimeoutMs, background };
     const project = await openProject(this.path, this.options);
     onTestFinished(() => project.close());
     return Object.assign(this, { project, workspace: project.workspace(name) });
   }
 
-  async newWorkspace(name = "fix") {
-    const workspace = await this.project.createWorkspace(name);
+  async newWorkspace(name = "fix", options = {}) {
+    const workspace = await this.project.createWorkspace(name, options);
     return Object.assign(new Folder(workspace.path), { project: this.project, workspace });
   }
 
@@ -231,7 +231,9 @@ export class Folder {
     return `${stdout}${stderr}exit ${exitCode}`
       .replaceAll(dirname(this.path), "…")
       .replace(/\d{4}-\d\d-\d\d \d\d:\d\d:\d\d/g, "TIME")
-      .replace(/\b[0-9a-f]{10}\b/g, "COMMIT");
+      .replace(/\b[0-9a-f]{10}\b/g, "COMMIT")
+      .replace(/\b[23]\d{3}[09]\b/g, "PORT")
+      .replace(/^(Store +).*? of/m, "$1SIZE of");
   }
 
   /** Starts the command line, and resolves `ready` at its first output. */

@@ -2,7 +2,18 @@ import { isUtf8 } from "node:buffer";
 import { CoppiceError } from "../../index.js";
 import type { Invocation, Reply } from "../invocation.js";
 import { plain } from "../terminal.js";
-import { count, listed, section, wordCheckpoint, wordFile, wordHead, wordSkipped, wordTime } from "../wording.js";
+import {
+  count,
+  listed,
+  section,
+  wordCheckpoint,
+  wordFile,
+  wordHead,
+  wordSize,
+  wordSkipped,
+  wordTime,
+} from "../wording.js";
+import { wordHandover } from "./handover.js";
 
 export async function checkpoint(cli: Invocation, { message }: { message?: string }): Promise<Reply> {
   const result = await (await cli.workspace()).checkpoint({ ...cli.options, label: message });
@@ -40,7 +51,7 @@ export async function log(cli: Invocation, { limit }: { limit?: number }): Promi
 export async function status(cli: Invocation): Promise<Reply> {
   const { paint } = cli.terminal;
   const result = await (await cli.workspace()).status(cli.options);
-  const { head, paused, anchor, checkpoint: last, files, undo } = result;
+  const { head, paused, anchor, checkpoint: last, files, undo, port, store } = result;
   const facts = [
     ["Workspace", `${paint("bold", plain(result.workspace))} in ${plain(result.path)}`],
     ["HEAD", head && wordHead(head) + (paused ? `, in a paused ${paused}` : "")],
@@ -53,6 +64,8 @@ export async function status(cli: Invocation): Promise<Reply> {
       "Running",
       `a turn from ${start}${label ? `, ${plain(label)}` : ""}`,
     ]),
+    ["Ports", port && `${port} to ${port + 9}`],
+    ["Store", store && `${wordSize(store.bytes)} of ${wordSize(store.budget)}`],
     ["Undo", undo && `reverses the last ${undo.operation}, back to checkpoint ${undo.previous}`],
   ].flatMap(([title = "", value]) => (value ? [`${paint("dim", title.padEnd(11))}${value}`] : []));
   const summary =
@@ -68,6 +81,7 @@ export async function status(cli: Invocation): Promise<Reply> {
       ...(last ? [summary] : []),
       ...listed(files, (file) => wordFile(file, paint)),
       ...wordSkipped(result.skipped),
+      ...wordHandover(result.handover),
     ],
   };
 }

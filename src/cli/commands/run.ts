@@ -3,7 +3,7 @@ import { runChild } from "../child.js";
 import type { Invocation, Reply } from "../invocation.js";
 import { plain } from "../terminal.js";
 import { count, wordSkipped } from "../wording.js";
-import { wordAllocation } from "./workspaces.js";
+import { allocate } from "./create.js";
 
 const LONGEST_LABEL = 200;
 
@@ -40,10 +40,11 @@ export async function run(cli: Invocation, words: readonly string[], { message, 
   }
 
   const project = await cli.project();
-  if (isNew(cli, project.workspaces()))
-    terminal.aside([
-      `coppice: ${wordAllocation(await project.createWorkspace(flags.workspace as string, cli.options))}`,
-    ]);
+  if (isNew(cli, project.workspaces())) {
+    const { result, lines, aside, exitCode } = await allocate(cli, project, flags.workspace as string);
+    if (exitCode !== 0) return { result, lines, aside: [...aside, "The command was not run."], exitCode };
+    terminal.aside([...lines, ...aside].map((line) => `coppice: ${line}`));
+  }
   const workspace = await cli.workspace();
   const cwd = resolveTaskFolder({ folder: cli.isInside(workspace) ? cli.folder : undefined, workspace, project });
   const {

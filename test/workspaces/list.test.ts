@@ -1,0 +1,115 @@
+import { spawnSync } from "node:child_process";
+import { chmodSync } from "node:fs";
+import { expect, test } from "vitest";
+import { CLI, sandbox } from "../support/sandbox.js";
+
+const LINES = "1\n2\n3\n4\n5\n6\n7\n8\n9\n";
+
+async function byName(repo) {
+  return Object.fromEntries((await repo.project.listWorkspaces()).workspaces.map((info) => [info.name, info]));
+}
+
+test("list shows each workspace's work, and the files that two have changed", async () => {
+  const repo = await sandbox({}, { "a.txt": LINES, "b.txt": "" });
+  const [auth, docs] = [await repo.newWorkspace("auth"), await repo.newWorkspace("文档", { clone: true })];
+  repo.cli(["run", "-w", "auth", "-m", "fix login", "--", "sed", "-i", "s/1/one/", "a.txt"]);
+  auth.commit();
+  auth.sh("seq 3 > new.txt");
+  docs.sh("sed -i /9/d a.txt");
+  repo.sh("git commit -q --allow-empty -m 1; git commit -q --allow-empty -m 2; git worktree add -q --detach ../theirs");
+  expect(repo.screen("list")).toMatchInlineSnapshot();
+  expect(repo.json("list").overlaps).toEqual([{ path: "a.txt", workspaces: ["auth", "文档"] }]);
+  await auth.workspace.turn({}, async () => expect((await byName(repo)).auth.state).toBe("in-use"));
+});
+
+test("uncommitted lines are git's, with a stat cache and without, and follow each change", async () => {
+  const repo = await sandbox(
+    {},
+    { ".gitattributes": "*.txt text eol=crlf\n", ".gitignore": ".env\n", "a.txt": LINES, gone: "1\n", same: "" },
+  );
+  const [warm, cold] = [await repo.newWorkspace("warm"), await repo.newWorkspace("cold")];
+  await warm.checkpoint();
+  const expectAfter = async (script, uncommitted) => {
+    for (const workspace of [warm, cold]) workspace.sh(script);
+    const found = await byName(repo);
+    expect([found.warm.uncommitted, found.cold.uncommitted], script).toEqual([uncommitted, uncommitted]);
+  };
+  await expectAfter("touch same a.txt; echo secret > .env", { files: 0, additions: 0, deletions: 0 });
+  await expectAfter("sed -i s/5/five/ a.txt; rm gone", { files: 2, additions: 1, deletions: 2 });
+  await expectAfter("printf 'a\\nb' > new; seq 3 > staged; git add staged", { files: 4, additions: 6, deletions: 2 });
+  await expectAfter("git add -A; git commit -qm all", { files: 0, additions: 0, deletions: 0 });
+});
+
+test.each([
+  ["a merge", true, "git merge -q --no-ff -m merge fix"],
+  ["a squash", true, "git merge -q --squash fix; git commit -qm squash"],
+  ["a rebase", true, "git cherry-pick fix~ fix"],
+  [
+    "a squash whose lines have changed again",
+    true,
+    "git merge -q --squash fix; git commit -qm squash; sed -i s/one/1st/ a.txt; git commit -qam again",
+  ],
+  ["half of the commits", false, "git cherry-pick fix~"],
+  ["the same lines with other spacing", false, "sed -i 's/1/ one/; s/9/nine/' a.txt; git commit -qam alike"],
+])("after %s, landed is %s", async (_, landed, script) => {
+  const repo = await sandbox({}, { "a.txt": LINES });
+  const fix = await repo.newWorkspace();
+  fix.sh("sed -i s/1/one/ a.txt; git commit -qam one; sed -i s/9/nine/ a.txt; git commit -qam nine");
+  await repo.newWorkspace("fresh");
+  repo.sh("sed -i s/5/five/ a.txt; git commit -qam five");
+  expect((await byName(repo)).fix).toMatchObject({ landed: false, ahead: 2, behind: 1 });
+  repo.sh(script);
+  const objects = repo.sh("git count-objects");
+  expect(await byName(repo)).toMatchObject({ fix: { landed }, fresh: { landed: false }, root: { landed: false } });
+  expect(repo.sh("git count-objects")).toBe(objects);
+});
+
+const COMPLETE = {
+  bash: 'COMP_WORDS=(coppice -w fi); COMP_CWORD=2; _coppice; echo "$COMPREPLY"',
+  zsh: "compadd() { print -l $found }; words=(coppice -w fi); CURRENT=3; _coppice",
+  fish: 'complete -C "coppice -w fi"',
+};
+
+test.each(Object.keys(COMPLETE))(
+  "in %s, `switch` changes folder, `remove` leaves it, and names complete",
+  async (shell) => {
+    const repo = await sandbox();
+    const fix = await repo.newWorkspace();
+    repo.write({ "../bin/coppice": `#!/bin/sh\nexec "${process.execPath}" "${CLI}" "$@"\n` });
+    chmodSync(repo.at("../bin/coppice"), 0o755);
+    const load = shell === "fish" ? "coppice completion fish | source" : `eval "$(coppice completion ${shell})"`;
+    const script = [
+      load,
+      COMPLETE[shell],
+      "coppice switch fix",
+      "pwd",
+      "coppice remove fix > /dev/null",
+      "pwd",
+      "coppice switch fix || echo failed",
+    ];
+    const env = { ...process.env, PATH: `${repo.at("../bin")}:${process.env.PATH}`, LANG: "C.UTF-8" };
+    const { stdout, stderr } = spawnSync(shell, ["-c", script.join("\n")], { cwd: repo.path, env, encoding: "utf8" });
+    expect(stdout, stderr).toBe(`fix\n${fix.path}\n${repo.path}\nfailed\n`);
+  },
+);
+
+test("completion knows commands, flags and removed workspaces; `path` prints just the folder", async () => {
+  const repo = await sandbox();
+  const fix = await repo.newWorkspace();
+  await repo.newWorkspace("old");
+  await repo.project.removeWorkspace("old");
+  const complete = (line) =>
+    repo
+      .cli(["complete", "--", ...line.split(" ")])
+      .stdout.split("\n")
+      .join(" ")
+      .trim();
+  expect(["rec", "new x --c", "recover ", "remove fix r", "completion z"].map(complete)).toEqual([
+    "recover receive",
+    "--clone",
+    "old",
+    "root",
+    "zsh",
+  ]);
+  expect([repo.cli("path fix").stdout, repo.json("path old").exit]).toEqual([`${fix.path}\n`, 3]);
+});

@@ -1,0 +1,179 @@
+import { randomBytes } from "node:crypto";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { sandbox, scratchFolder } from "../support/sandbox.js";
+
+const DAY = 86_400_000;
+const MIB = 2 ** 20;
+
+async function ids(workspace) {
+  return (await workspace.workspace.log()).checkpoints.map(({ id }) => id).reverse();
+}
+
+/** Checkpoints taken in `work` are dated to the middle of a week, about that many days ago. */
+async function daysAgo(days, work) {
+  const now = Math.floor((Date.now() - days * DAY) / (7 * DAY)) * 7 * DAY + 3 * DAY;
+  vi.useFakeTimers({ toFake: ["Date"], now });
+  onTestFinished(() => vi.useRealTimers());
+  await work().finally(() => vi.useRealTimers());
+}
+
+test("old checkpoints are thinned to one a week, but never the only copy of a workspace's work", async () => {
+  const repo = await sandbox();
+  const [idle, removed, restored] = [
+    await repo.newWorkspace("idle"),
+    await repo.newWorkspace("removed"),
+    await repo.newWorkspace("restored"),
+  ];
+  const edit = (workspace, text) => {
+    workspace.write({ "a.txt": text });
+    return workspace.checkpoint();
+  };
+  await daysAgo(90, async () => {
+    for (const workspace of [repo, idle, removed, restored]) for (const text of "123") await edit(workspace, text);
+    await repo.project.removeWorkspace("removed");
+    restored.write({ "a.txt": "replaced" });
+    await restored.workspace.restore(1);
+    for (const text of "56") await edit(restored, text);
+  });
+  await daysAgo(60, () => repo.turn("echo 4 > a.txt").then(() => repo.turn("echo 5 > a.txt")));
+  for (const text of "67") await edit(repo, text);
+
+  expect((await repo.project.gc({ dryRun: true })).dropped).toContainEqual({
+    workspace: "root",
+    reason: "age",
+    ids: [1, 2],
+  });
+  expect(await ids(repo)).toHaveLength(7);
+  await repo.project.gc();
+  expect([await ids(repo), await ids(idle), await ids(restored)]).toEqual([[3, 4, 5, 6, 7], [3], [4, 6]]);
+  await restored.workspace.undo();
+  await repo.project.recoverWorkspace("removed");
+  expect([restored.read("a.txt"), removed.read("a.txt")]).toEqual(["replaced", "3"]);
+  await repo.expectRoundTrip("echo 1 > a.txt");
+});
+
+test("a large file that is rewritten on every turn keeps the store to its budget, which says what went", async () => {
+  const repo = await sandbox({ background: true }, { "coppice.toml": "[store]\nbudget-mib = 30\n" });
+  const early = await repo.turn("echo early > notes");
+  let last = 0;
+  for (let turn = 0; turn < 20; turn++)
+    last = (await repo.workspace.turn({}, () => repo.write({ data: randomBytes(5 * MIB) }))).id;
+  const progress = async () => [
+    (await repo.workspace.status()).store.bytes <= 33 * MIB,
+    repo.sh('pgrep -cf "[b]ackground.cjs $PWD" || true'),
+  ];
+  await expect.poll(progress, { timeout: 90_000, interval: 300 }).toEqual([true, "0"]);
+  expect(repo.cli("status").stdout).toMatch(/^Store +[\d.]+ MiB of 30.0 MiB$/m);
+  expect(await ids(repo)).toEqual(expect.arrayContaining([early, last - 1, last]));
+  const state = repo.state();
+  await repo.workspace.restore(last - 1);
+  await repo.workspace.restore(last);
+  expect(repo.state()).toEqual(state);
+});
+
+test("what may not be dropped is kept over the budget, until it is forgotten by name", async () => {
+  const repo = await sandbox({}, { "coppice.toml": "[store]\nbudget-mib = 1\n" });
+  const fix = await repo.newWorkspace();
+  for (let turn = 0; turn < 3; turn++) await fix.workspace.turn({}, () => fix.write({ data: randomBytes(2 * MIB) }));
+  expect(repo.json("gc")).toMatchObject({
+    kind: "over-budget",
+    dropped: [{ workspace: "fix", reason: "budget" }],
+    exit: 7,
+  });
+  expect(await fix.workspace.takeNotices()).toMatchObject([{ kind: "dropped" }]);
+  expect(repo.json("gc --forget fix").code).toBe("refused");
+  await repo.project.removeWorkspace("fix");
+  expect(repo.json("gc --forget fix")).toMatchObject({ kind: "collected", archives: { count: 0 } });
+  expect(await (await repo.newWorkspace()).checkpoint()).toBe(1);
+});
+
+test("gc lets go of the packs that the project has dropped, and keeps what checkpoints need of them", async () => {
+  const repo = await sandbox();
+  repo.sh(
+    "git switch -qc junk; head -c 3000000 /dev/urandom > junk; git add junk; git commit -qm junk; git switch -q main",
+  );
+  repo.sh("echo needed > a.txt; git commit -qam needed; git gc -q");
+  const id = await repo.checkpoint();
+  const state = repo.state();
+  repo.sh(
+    "git branch -qD junk; git reset -q --hard HEAD~; git reflog expire --expire=all --all; git gc -q --prune=now",
+  );
+  await repo.checkpoint();
+  await repo.project.gc();
+  expect(Number.parseInt(repo.sh("du -sk .git/coppice"), 10)).toBeLessThan(1000);
+  await repo.workspace.restore(id, { head: true });
+  expect(repo.state()).toEqual(state);
+  await repo.expectSound();
+});
+
+test("an open project stores content again that another process's gc has dropped", async () => {
+  const repo = await sandbox({ watch: true });
+  repo.write({ notes: "precious" });
+  const first = await repo.checkpoint();
+  repo.sh("mv notes ../notes");
+  await repo.checkpoint();
+  expect(repo.json(`gc --forget root@${first}`).dropped).toMatchObject([{ ids: [first] }]);
+  repo.sh("mv ../notes notes");
+  await repo.expectRoundTrip("rm notes");
+});
+
+test("gc works in a plain folder, and before there is a store", async () => {
+  const repo = await sandbox();
+  expect([repo.json("gc").kind, repo.json("doctor").kind, repo.exists(".git/coppice")]).toEqual([
+    "collected",
+    "healthy",
+    false,
+  ]);
+  const folder = scratchFolder();
+  folder.write({ a: "1" });
+  for (const line of ["init", "checkpoint", "run -- rm a", "gc", "doctor", "list", "restore 1"])
+    expect(folder.cli(line).exitCode, line).toBe(0);
+  expect(folder.read("a")).toBe("1");
+});
+
+test("doctor sets a truncated file aside, names the checkpoints that it spoils, and no other is spoiled", async () => {
+  const repo = await sandbox();
+  repo.cli("checkpoint");
+  const state = repo.state();
+  expect(repo.screen("doctor")).toBe("All is well.\nexit 0");
+  for (const size of [100_000, 5 * MIB]) {
+    repo.write({ data: randomBytes(size) });
+    const { id } = repo.json("checkpoint");
+    repo.sh("find .git/coppice/objects -type f -size +90k -exec truncate -s 50000 {} +");
+    expect(repo.json("doctor --dry-run")).toMatchObject({ kind: "unwell", exit: 7 });
+    const { findings } = repo.json("doctor");
+    expect(findings).toMatchObject([
+      { repaired: true },
+      { repaired: false, message: expect.stringContaining(`root@${id}`) },
+    ]);
+    repo.write({ more: String(size) });
+    await repo.checkpoint();
+    const whole = repo.state();
+    await repo.workspace.restore(1);
+    expect(repo.state()).toEqual(state);
+    await repo.workspace.undo();
+    expect(repo.state()).toEqual(whole);
+    await repo.workspace.restore(1);
+    const { checkpoints } = await repo.workspace.log();
+    await repo.checkpoint();
+    await repo.project.gc({ forget: checkpoints.filter((info) => info.id >= id).map((info) => `root@${info.id}`) });
+    expect(repo.json("doctor").kind).toBe("healthy");
+  }
+});
+
+test("doctor repairs the links of a project that was moved with its workspaces", async () => {
+  const repo = await sandbox();
+  await repo.newWorkspace("linked");
+  await repo.newWorkspace("own", { clone: true });
+  await repo.project.close();
+  repo.sh('mv "$PWD.workspaces" ../moved.workspaces; mv "$PWD" ../moved');
+  const moved = repo.beside("moved");
+  expect(moved.json("doctor")).toMatchObject({
+    kind: "repaired",
+    findings: [{ area: "registration" }, { area: "registration" }],
+  });
+  for (const name of ["linked", "own"])
+    expect(moved.beside(`moved.workspaces/${name}`).json("status").workspace).toBe(name);
+  moved.sh("rm -r ../moved.workspaces/linked");
+  expect(moved.screen("doctor")).toMatchInlineSnapshot();
+});
