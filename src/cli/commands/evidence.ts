@@ -41,13 +41,13 @@ export async function exportRun(
   flags: { out: string; include?: string[]; exclude?: string[]; dryRun?: boolean },
 ): Promise<Reply> {
   const { evidence } = await cli.project();
-  const result = await evidence.export(run, { ...cli.options, ...flags, out: resolve(cli.folder, flags.out) });
+  const result = await evidence.export(run, { ...cli.cancellable(), ...flags, out: resolve(cli.folder, flags.out) });
   return { result, lines: wordExport(result) };
 }
 
 export async function verify(cli: Invocation, given: string, flags: { require?: string[] }): Promise<Reply> {
   const path = resolve(cli.folder, given);
-  const options = { ...cli.options, ...flags };
+  const options = { ...cli.cancellable(), ...flags };
   const isInProject = cli.findTop() !== undefined || cli.flags.workspace !== undefined;
   const result = isInProject
     ? await (await cli.project()).evidence.verify(path, { ...options, workspace: (await cli.workspace()).name })

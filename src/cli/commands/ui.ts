@@ -13,8 +13,7 @@ export async function ui(cli: Invocation, flags: { port?: number; open: boolean 
   const view =
     workspace === undefined ? "" : `#${new URLSearchParams({ workspace: project.workspace(workspace).name })}`;
   const server = await servePage(project, flags.port);
-  for (const signal of ["SIGINT", "SIGTERM"])
-    process.once(signal, () => void server.close().then(() => project.close()));
+  cli.cancellable().signal.addEventListener("abort", () => void server.close().then(() => project.close()));
   if (flags.open) openBrowser(server.launchUrl() + view);
   const result = { kind: "serving", url: server.url + view };
   return {
