@@ -18,6 +18,10 @@ const command = {
   ...shared,
   format: "cjs",
   outExtension: { ".js": ".cjs" },
+  // Every command reads the whole file. Names stay, for stack traces.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 200,
   supported: { "dynamic-import": false },
   define: { "import.meta.url": "__filename" },
   alias: { "require-addon": "./scripts/require-addon.cjs", "jsonc-parser": "jsonc-parser/lib/esm/main.js" },

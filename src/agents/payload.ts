@@ -1,5 +1,5 @@
 import { isAbsolute } from "node:path";
-import { type Agent, CLIENTS, CoppiceError, type Moment } from "../index.js";
+import { type Agent, CLIENTS, CoppiceError, isAboutWorktrees, type Moment } from "../index.js";
 
 type Payload = Readonly<Record<string, unknown>>;
 
@@ -41,10 +41,10 @@ export function readEvent(agent: Agent, input: string): HookEvent | undefined {
     agent,
     name,
     moment: (isEnd && MOMENT_FOR_STATUS[text("status") ?? ""]) || moment,
-    folders: folders.length > 0 ? folders : lacks("absolute folder"),
-    conversation: text("conversation_id", "session_id") ?? lacks("session_id"),
+    folders: folders.length > 0 || isAboutWorktrees(moment) ? folders : lacks("absolute folder"),
+    conversation: text("conversation_id", "session_id") ?? "unnamed",
     // Gemini puts what other hooks have said ahead of the prompt.
-    prompt: text("prompt")?.replace(/^(\s*<hook_context>.*?<\/hook_context>)+/s, ""),
+    prompt: isEnd ? undefined : text("prompt")?.replace(/^(\s*<hook_context>.*?<\/hook_context>)+/s, ""),
     promptId: text("prompt_id", "turn_id", "generation_id"),
     tool: text("tool_name"),
     subagent: subagent === undefined ? undefined : { id: subagent, type: text("agent_type") },

@@ -62,7 +62,7 @@ export async function runCli(cli: Invocation): Promise<number> {
 /** A command's usage says what may follow `--`. An empty list of paths, as from an unset variable, must not come to mean everything. */
 function checkWordsAfterDashes({ afterDashes }: Invocation, command: Command): void {
   if (afterDashes === undefined) return;
-  const [, expected] = /-- ([A-Z]+)…/.exec(command.usage()) ?? [];
+  const [, expected] = /-- ([A-Z]+)/.exec(command.usage()) ?? [];
   if (expected === undefined) throw usageError(`\`${command.name()}\` takes nothing after "--".`);
   if (afterDashes.length === 0) throw usageError(`No ${expected.toLowerCase()} follows "--".`);
 }

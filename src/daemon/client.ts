@@ -1,4 +1,4 @@
-import { realpathSync } from "node:fs";
+import { realpathSync, rmSync } from "node:fs";
 import { isatty } from "node:tty";
 import { foldersIn, parsePayload } from "../agents/payload.js";
 import { signatureOf } from "../cli/code-cache.js";
@@ -8,7 +8,7 @@ import { BUNDLE } from "../cli/installation.js";
 import { topsAbove } from "../cli/tops.js";
 import { findStore } from "../index.js";
 import { ownSurroundings, SERVED_COMMANDS } from "./protocol.js";
-import { ask, type Outcome } from "./socket.js";
+import { ask, type Outcome, socketIn } from "./socket.js";
 
 /** A sandboxed command must neither reach out through a daemon, nor leave one behind inside. */
 export function mayUseDaemon({ argv }: Call): boolean {
@@ -41,7 +41,10 @@ async function offer(call: Call): Promise<Outcome | undefined> {
     sentAt: Date.now(),
     ...ownSurroundings(),
   } as const;
-  return ask(store, request, (text) => process.stderr.write(text));
+  const outcome = await ask(store, request, (text) => process.stderr.write(text));
+  // Later commands need not wait for it too. Should it wake, it finds its socket gone and exits.
+  if (outcome.kind === "silent") rmSync(socketIn(store));
+  return outcome;
 }
 
 export function buildOfThisProcess(): string {

@@ -68,8 +68,7 @@ export class Daemon {
       clearInterval(timer);
       this.claim?.release();
       this.server.close();
-      await Promise.all(this.running);
-      await this.projects.close();
+      await this.finish();
     }
   }
 
@@ -77,6 +76,11 @@ export class Daemon {
   stop(reason: ExitReason): void {
     this.claim?.release();
     this.exit(reason);
+  }
+
+  private async finish(): Promise<void> {
+    await Promise.allSettled(this.running);
+    await this.projects.close();
   }
 
   private async warm(top: string): Promise<void> {
@@ -98,26 +102,30 @@ export class Daemon {
     socket.on("error", () => {}).setTimeout(PATIENCE_MS, () => socket.destroy());
     receive<Request>(socket, (request) => {
       const beat = setInterval(() => send(socket, { kind: "beat" }), BEAT_MS);
-      const work = this.respond(request, socket)
+      void this.respond(request, socket)
         .catch(() => DECLINED)
         .then((response) => {
           clearInterval(beat);
-          this.running.delete(work);
           send(socket, response);
           socket.end();
         });
-      this.running.add(work);
     });
   }
 
   private async respond(request: Request, socket: Socket): Promise<Response> {
-    if (request.kind === "stop") this.stop("asked");
+    if (request.kind === "stop") {
+      this.stop("asked");
+      // Whoever asked may be about to delete the project.
+      await this.finish();
+    }
     if (request.kind !== "command") return this.status();
     if (!this.accepts(request)) return DECLINED;
     const gone = new AbortController();
     socket.once("close", () => gone.abort());
     const flash = (text: string) => send(socket, { kind: "beat", flash: text });
-    const answer = await serveCommand(request, this.projects, { signal: gone.signal, flash });
+    const work = serveCommand(request, this.projects, { signal: gone.signal, flash });
+    this.running.add(work);
+    const answer = await work.finally(() => this.running.delete(work));
     this.served++;
     this.servedAt = Date.now();
     return answer;

@@ -206,6 +206,7 @@ describe("a failure", () => {
     await repo.checkpoint();
     repo.write({ "coppice.toml": "caches = [" });
     expect(client(repo).prompt("work").systemMessage).toMatch(/^Coppice took no checkpoint: .*coppice.toml, line 1/);
+    expect(client(repo).stop().systemMessage).toContain("coppice.toml");
     repo.sh("rm coppice.toml");
     expect(repo.json("log").missed).toMatchObject([
       { kind: "no-checkpoint", agent: "claude", conversation: "talk-1", label: "work", error: { code: "bad-config" } },

@@ -103,9 +103,7 @@ describe.each([
 ])("when the daemon is killed %s", (_, env) => {
   test("a checkpoint is saved, once", async () => {
     const repo = await sandbox();
-    await repo.checkpoint();
-    await repo.project.close();
-    const daemon = await runDaemon(await repo.open(), { env });
+    const daemon = await runDaemon(repo, { env });
     repo.write({ new: "" });
     expect(repo.json("checkpoint", AUTO)).toEqual({ kind: "saved", id: 2, skipped: [], exit: 0 });
     expect(await daemon.exited).toBe("SIGKILL");
@@ -144,5 +142,6 @@ test("a daemon that has frozen is passed over, and does not act late", async () 
   expect(client(fix, "claude", "talk-1", AUTO).prompt("work")).toEqual({});
   await fix.workspace.conversation("claude", "talk-1").endTurn();
   daemon.child.kill("SIGCONT");
+  expect(await daemon.exited).toBe("displaced");
   expect(fix.json("status", AUTO).runningTurns).toEqual([]);
 });

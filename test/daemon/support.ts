@@ -24,6 +24,9 @@ export function untilStatus(folder, kind) {
 /** A daemon that is this test's own child. `exited` gives its reason, or the signal that ended it. */
 export async function runDaemon(folder, { env, args = [], cli = CLI } = {}) {
   await folder.checkpoint();
+  // Left open, it could take the lock to tidy up just as a command blocks this process.
+  await folder.project.close();
+  await folder.open(folder.options);
   const child = spawn(process.execPath, [cli, "--json", "daemon", "run", ...args], {
     cwd: folder.path,
     env: { ...process.env, ...AUTO.env, ...env },

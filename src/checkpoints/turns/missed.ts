@@ -19,6 +19,9 @@ const LARGEST_FILE = 64 * 1024;
 /** It uses neither the lock nor the log, since either may be what failed. `folder` holds a workspace's records. */
 export function addMissedTurn(folder: string, turn: MissedTurn): void {
   const file = join(folder, NEWER);
+  const last = readMissedTurns(folder).find(({ conversation }) => conversation === turn.conversation);
+  // Only a prompt brings a label, so this is the end of a turn that is noted already.
+  if (turn.label === undefined && last?.label !== undefined && last.error.code === turn.error.code) return;
   mkdirSync(folder, { recursive: true });
   if ((ifExists(() => statSync(file).size) ?? 0) > LARGEST_FILE) renameSync(file, join(folder, OLDER));
   // The line break comes first, so that a line cut short by a full disk spoils no other.

@@ -11,6 +11,7 @@ export const WORKSPACE_TOOLS = {
     description:
       "Make a worktree beside the project, on its own branch and with its own ports. One of that name is reused.",
     effect: "adds",
+    isOpenWorld: true,
     input: {
       name,
       dryRun,
@@ -37,6 +38,7 @@ export const WORKSPACE_TOOLS = {
     description:
       "Archive a workspace and delete its folder. `recover_workspace` brings it back. One in use is refused.",
     effect: "replaces",
+    isOpenWorld: true,
     input: {
       name,
       ...({
@@ -51,6 +53,7 @@ export const WORKSPACE_TOOLS = {
     title: "Recover a workspace",
     description: "Bring back a workspace that was removed, or whose folder was deleted.",
     effect: "adds",
+    isOpenWorld: true,
     input: { name, ...({ setup, dryRun } satisfies SchemasFor<Project["recoverWorkspace"]>) },
     run: ({ project, options }, { name, ...input }) => project.recoverWorkspace(name, { ...options, ...input }),
   }),

@@ -43,7 +43,8 @@ export const Coppice = async ({ directory, client }) => {
       stdin.on("error", () => {}).end(JSON.stringify(payload));
     }).then(JSON.parse);
 
-  const warn = async (message) => client.tui.showToast({ body: { message, variant: "warning" } });
+  const warn = async (message) =>
+    process.argv.includes("run") ? console.error(message) : client.tui.showToast({ body: { message, variant: "warning" } });
 
   // Gives what the model should be told. Events are sent one at a time, in order.
   const send = (event, sessionID, more) => {

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { hash } from "node:crypto";
+import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import { test } from "node:test";
 import { DRIVERS } from "./drivers.js";
 import { setStage } from "./stage.js";
@@ -60,10 +61,14 @@ for (const agent of Object.keys(DRIVERS)) {
   test(`${agent}: a failing hook does not stop the turn`, async (t) => {
     const { driver, sh, coppice, prompt } = await setStage(t, agent);
     sh("echo 'caches = [' > coppice.toml");
-    await prompt("Rewrite the notes", [driver.shell(EDIT)]);
+    const printed = await prompt("Rewrite the notes", [driver.shell(EDIT)]);
+    // Without a terminal, the other two show nothing that a hook says.
+    if (["gemini", "opencode"].includes(agent)) assert.match(printed, /Coppice took no checkpoint/);
     assert.equal(sh("rm coppice.toml; cat notes.txt"), "changed");
-    const { label, error } = coppice("log").missed.at(-1);
-    assert.deepEqual([label, error.code], ["Rewrite the notes", "bad-config"]);
+    assert.deepEqual(
+      coppice("log").missed.map(({ label, error }) => [label, error.code]),
+      [["Rewrite the notes", "bad-config"]],
+    );
   });
 
   test(`${agent}: the model calls an MCP tool`, async (t) => {
@@ -131,5 +136,26 @@ test("claude: an isolated subagent has a turn in its own workspace", async (t) =
   assert.deepEqual(
     turns().map((turn) => filesOf(turn)),
     [[]],
+  );
+});
+
+test("codex: hooks that were approved in the project need no approval in a workspace", async (t) => {
+  const { driver, home, project, coppice, prompt, turns } = await setStage(t, "codex");
+  // What approving with /hooks writes.
+  const file = `${project}/.codex/hooks.json`;
+  for (const [event, [group]] of Object.entries(JSON.parse(readFileSync(file)).hooks)) {
+    const name = event.replace(/\B[A-Z]/g, "_$&").toLowerCase();
+    const hooks = group.hooks.map(({ command, timeout, type }) => ({ async: false, command, timeout, type }));
+    const digest = hash("sha256", JSON.stringify({ event_name: name, hooks }));
+    appendFileSync(
+      `${home}/.codex/config.toml`,
+      `\nhooks.state."${file}:${name}:0:0".trusted_hash = "sha256:${digest}"`,
+    );
+  }
+  const { path } = coppice("new fix");
+  await prompt("Fix it", [driver.shell(EDIT)], { cwd: path, without: "--dangerously-bypass-hook-trust" });
+  assert.deepEqual(
+    turns(path).map(({ turn }) => turn.outcome),
+    ["completed"],
   );
 });

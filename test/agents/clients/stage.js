@@ -47,16 +47,20 @@ export async function setStage(test, agent) {
   coppice(`init ${agent}`);
 
   /** Runs the client through one prompt, and gives what it printed. `signal` cuts it off after its last tool call. */
-  async function prompt(words, script, { cwd = project, args = [], signal } = {}) {
+  async function prompt(words, script, { cwd = project, args = [], without, signal } = {}) {
     model.script = typeof script === "function" ? script : () => script;
     model.atEnd = signal && (() => process.kill(-child.pid, signal));
-    const child = spawn(join(process.env.CLIENTS, driver.program), [...driver.args(words), ...args], {
-      cwd,
-      env: { ...env, PWD: cwd, ...driver.env(model.url) },
-      stdio: ["ignore", "pipe", "pipe"],
-      timeout: 180_000,
-      detached: true,
-    });
+    const child = spawn(
+      join(process.env.CLIENTS, driver.program),
+      [...driver.args(words).filter((arg) => arg !== without), ...args],
+      {
+        cwd,
+        env: { ...env, PWD: cwd, ...driver.env(model.url) },
+        stdio: ["ignore", "pipe", "pipe"],
+        timeout: 180_000,
+        detached: true,
+      },
+    );
     const [[exitCode], ...printed] = await Promise.all([
       once(child, "exit"),
       readText(child.stdout),
@@ -71,5 +75,5 @@ export async function setStage(test, agent) {
       .checkpoints.filter(({ turn }) => turn)
       .reverse();
   const filesOf = ({ id }, cwd) => coppice(`diff --stat --turn ${id}`, cwd).files.map(({ path }) => path);
-  return { driver, model, project, sh, coppice, prompt, turns, filesOf };
+  return { driver, model, home, project, sh, coppice, prompt, turns, filesOf };
 }
