@@ -23,6 +23,8 @@ export async function recordEvent(
   const conversation = place.workspace.conversation(agent, id);
   const ofSubagent = () => place.workspace.conversation(agent, `${id}/${subagent?.id}`);
   const opening = { ...options, env: cli.host.env, pid: cli.call.pid };
+  // Sending needs the agent's own keys and proxies.
+  if (place.project.config.handover.sendAfterTurn && !["prompt", "tool"].includes(moment)) cli.requireOwnProcess();
   switch (moment) {
     case "prompt":
       return conversation.beginTurn({ ...opening, label: event.prompt, promptId: event.promptId ?? cli.call.id });

@@ -1,12 +1,9 @@
-import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync } from "node:fs";
 import { Declined } from "../cli/host.js";
 import { findStore, openProject, type Project, type Workspace } from "../index.js";
 
 interface Entry {
   readonly project: Project;
-  /** `coppice.toml` as it was when the project was opened. */
-  readonly settings: string;
   /** The names of the workspaces that have been made ready. */
   readonly warm: Set<string>;
   usedAt: number;
@@ -58,15 +55,15 @@ export class OpenProjects {
   private async current(top: string): Promise<Project> {
     if (findStore(top) !== this.store) throw new Declined();
     const known = this.entries.get(top);
-    if (known && known.settings === settingsOf(known.project)) {
+    if (known?.project.isCurrent()) {
       known.usedAt = Date.now();
       return known.project;
     }
     this.drop(top);
     if (this.entries.size >= MOST_OPEN) throw new Declined();
-    const entry = await openEntry(top);
-    this.entries.set(top, entry);
-    return entry.project;
+    const project = await openProject(top, { lockTimeoutMs: LOCK_TIMEOUT_MS });
+    this.entries.set(top, { project, warm: new Set(), usedAt: Date.now() });
+    return project;
   }
 
   /** A command that is still using the project fails, and so is run again in its own process. */
@@ -75,18 +72,4 @@ export class OpenProjects {
     this.closing = Promise.allSettled([this.closing, closed]).then(() => {});
     this.entries.delete(top);
   }
-}
-
-async function openEntry(top: string): Promise<Entry> {
-  const open = () => openProject(top, { lockTimeoutMs: LOCK_TIMEOUT_MS });
-  // The settings are read before the project reads them, so that an edit in between is noticed.
-  const probe = await open();
-  const settings = settingsOf(probe);
-  await probe.close();
-  return { project: await open(), settings, warm: new Set(), usedAt: Date.now() };
-}
-
-function settingsOf({ path }: Project): string {
-  const file = join(path, "coppice.toml");
-  return existsSync(file) ? readFileSync(file, "latin1") : "";
 }

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { client, turnsOf } from "../agents/support.js";
-import { sandbox, scratchFolder } from "../support/sandbox.js";
+import { Folder, sandbox, scratchFolder } from "../support/sandbox.js";
 import { AUTO, preloading, runDaemon } from "./support.js";
 
 const auto = (env) => ({ env: { ...AUTO.env, ...env } });
@@ -33,7 +33,7 @@ test("commands print the same with the daemon and without it", async () => {
 
 test("hooks are served, in any workspace, and know when they are nested", async () => {
   const repo = await sandbox();
-  const fix = await repo.newWorkspace();
+  const fix = await (await repo.newWorkspace()).open({}, "fix");
   const daemon = await runDaemon(repo);
   await fix.workspace.turn({}, ({ env }) => {
     const talk = client(fix, "claude", "talk-1", auto({ COPPICE_TURNS: env.COPPICE_TURNS, GIT_EDITOR: "true" }));
@@ -91,7 +91,41 @@ test("a watched workspace is exact across restores by other processes, and long 
   repo.write({ long: "line\n".repeat(1_000_000) });
   expect(repo.cli("diff", AUTO).bytes.equals(repo.cli("diff").bytes)).toBe(true);
   expect(await daemon.served()).toBe(4);
+  await daemon.stop();
   await repo.expectSound();
+});
+
+test("what it remembers is not trusted past gc, or past a workspace's removal", async () => {
+  const repo = await sandbox();
+  const daemon = await runDaemon(repo);
+  const { path } = repo.json("new fix");
+  const fix = new Folder(path);
+  fix.write({ draft: "first life" });
+  fix.json("checkpoint", AUTO);
+  expect(repo.json("remove fix").kind).toBe("removed");
+  repo.json("new fix");
+  fix.write({ other: "second life" });
+  // A status stores the new content, and no checkpoint keeps it from gc.
+  fix.json("status", AUTO);
+  expect(repo.json("gc").exit).toBe(0);
+  const { id } = fix.json("checkpoint", AUTO);
+  expect([fix.cli(`show ${id}:other`).stdout, fix.cli(`show ${id}:draft`).exitCode]).toEqual(["second life", 3]);
+  expect(await daemon.served()).toBe(3);
+  await daemon.stop();
+  await repo.expectSound();
+});
+
+test("a turn's end is sent from the agent's own process", async () => {
+  const repo = await sandbox({}, { "coppice.toml": "handover.send-after-turn = true" });
+  repo.withRemote();
+  const fix = new Folder(repo.json("new fix").path);
+  const daemon = await runDaemon(repo);
+  const talk = client(fix, "codex", "talk-1", AUTO);
+  talk.prompt("work");
+  fix.write({ draft: "" });
+  talk.stop();
+  expect(repo.sh("git ls-remote origin")).toMatch(/coppice.*fix/);
+  expect(await daemon.served()).toBe(1);
 });
 
 describe.each([
@@ -136,7 +170,7 @@ test("a notice is never in the daemon's hands", async () => {
 test("a daemon that has frozen is passed over, and does not act late", async () => {
   const repo = await sandbox();
   // It has not opened this workspace, so it cannot freeze while holding its lock.
-  const fix = await repo.newWorkspace();
+  const fix = await (await repo.newWorkspace()).open({}, "fix");
   const daemon = await runDaemon(repo);
   daemon.child.kill("SIGSTOP");
   expect(client(fix, "claude", "talk-1", AUTO).prompt("work")).toEqual({});

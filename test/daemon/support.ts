@@ -38,7 +38,8 @@ export async function runDaemon(folder, { env, args = [], cli = CLI } = {}) {
   const exited = once(child, "close").then(([, signal]) => signal ?? JSON.parse(stdout).reason);
   onTestFinished(() => child.kill("SIGKILL") && exited);
   await Promise.race([untilStatus(folder, "running"), exited]);
-  return { child, exited, served: async () => (await statusOf(folder)).served };
+  const stop = () => ask(findStore(folder.path), { kind: "stop" });
+  return { child, exited, stop, served: async () => (await statusOf(folder)).served };
 }
 
 /** For a daemon that a command starts. */

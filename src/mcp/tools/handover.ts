@@ -78,4 +78,21 @@ export const HANDOVER_TOOLS = {
     },
     run: (scope, { workspace, ...input }) => scope.workspace(workspace).submit({ ...scope.options, ...input }),
   }),
+  land: tool({
+    title: "Land workspaces",
+    description:
+      "Merge workspaces into a branch, one after another. The branch moves only to what has passed the project's check.",
+    effect: "replaces",
+    isOpenWorld: true,
+    input: {
+      names: z.array(z.string().min(1)).min(1).describe("The workspaces, in order."),
+      ...({
+        into: text("The branch. The default is the one that the project's own checkout is on."),
+        message: text("Commit each one's remaining edits with this message."),
+        dryRun,
+      } satisfies SchemasFor<Project["land"], "check" | "onCandidate">),
+    },
+    run: ({ project, options, report }, { names, ...input }) =>
+      project.land(names, { ...options, ...input, onCandidate: ({ name, kind }) => report(`${name}: ${kind}`) }),
+  }),
 };
