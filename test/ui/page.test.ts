@@ -90,6 +90,7 @@ test("workspaces show their overlaps, and one can be forked, and recovered once 
   await soon(row("auth").getByRole("note")).toContainText(/cart.*a\.txt/);
 
   await row("auth").locator(".name").click();
+  await soon(page.locator(".card").getByRole("link")).toHaveText("also changed in cart");
   await page.getByRole("button", { name: "Fork" }).click();
   await page.getByLabel("Name").fill("cart");
   await soon(page.getByRole("dialog").getByRole("alert")).toContainText('"cart" already');

@@ -1,4 +1,4 @@
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Failure } from "../protocol.js";
 
 export type Query = Readonly<Record<string, string | number | undefined>> | object;
@@ -41,7 +41,8 @@ export async function request<T>(url: string, init?: RequestInit): Promise<T> {
 export function useLoad<T>(url: string | undefined): Loaded<T> {
   const [state, setState] = useState<Omit<Loaded<T>, "retry"> & { url?: string; attempt?: number }>({});
   const [attempt, setAttempt] = useState(0);
-  useEffect(() => {
+  // Asked before the page is laid out, so that the server works meanwhile.
+  useLayoutEffect(() => {
     if (url === undefined) return;
     const controller = new AbortController();
     const { signal } = controller;

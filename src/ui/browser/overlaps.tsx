@@ -1,3 +1,4 @@
+import { useEffect, useState } from "preact/hooks";
 import type { Overlap, WorkspaceList } from "../../index.js";
 import { address, useLoad } from "./api.js";
 import { visible } from "./format.js";
@@ -5,10 +6,16 @@ import { Note } from "./parts.js";
 import { linkTo } from "./route.js";
 
 const MOST_PATHS = 3;
+const STAY_MS = 700;
 
-/** As they stood when the view was opened. It asks only once `isReady`, so as not to delay a diff. */
-export function useOverlaps(isReady: boolean): readonly Overlap[] | undefined {
-  return useLoad<WorkspaceList>(isReady ? address("api/workspaces") : undefined).data?.overlaps;
+/** Finding them scans every workspace, so it waits until a diff is drawn and its reader has stayed. */
+export function useOverlaps(): readonly Overlap[] | undefined {
+  const [hasStayed, setStayed] = useState(false);
+  useEffect(() => {
+    const timer = setTimeout(() => setStayed(true), STAY_MS);
+    return () => clearTimeout(timer);
+  }, []);
+  return useLoad<WorkspaceList>(hasStayed ? address("api/workspaces") : undefined).data?.overlaps;
 }
 
 function othersOf({ workspaces }: Overlap, workspace: string): readonly string[] {

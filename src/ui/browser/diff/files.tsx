@@ -6,7 +6,7 @@ import { Tree } from "./tree.js";
 const READER_MOVES = ["wheel", "pointerdown", "keydown"];
 
 /** The tree and the list, which keep to the same file. */
-export function Files({ range, files, isSplit, overlaps, showsTree }: ListProps & { readonly showsTree: boolean }) {
+export function Files({ range, files, isSplit, showsTree }: ListProps & { readonly showsTree: boolean }) {
   const [current, setCurrent] = useState(0);
   const box = useRef<HTMLDivElement>(null);
   /** The file that was jumped to. It is held in view while those above it load, until the reader moves. */
@@ -41,10 +41,7 @@ export function Files({ range, files, isSplit, overlaps, showsTree }: ListProps 
     };
   }, [files]);
 
-  const list = useMemo(
-    () => <FileList range={range} files={files} isSplit={isSplit} overlaps={overlaps} />,
-    [files, isSplit, overlaps],
-  );
+  const list = useMemo(() => <FileList range={range} files={files} isSplit={isSplit} />, [files, isSplit]);
   return (
     <div class="diff" ref={box}>
       {showsTree && <Tree files={files} current={current} onChoose={jump} />}

@@ -1,19 +1,20 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { ChangedFile, Overlap } from "../../../index.js";
+import type { ChangedFile } from "../../../index.js";
 import type { Range } from "../../protocol.js";
+import { useOverlaps } from "../overlaps.js";
 import { FileCard, heightOf } from "./file.js";
 
 export interface ListProps {
   readonly range: Range;
   readonly files: readonly ChangedFile[];
   readonly isSplit: boolean;
-  readonly overlaps: readonly Overlap[] | undefined;
 }
 
 const AHEAD = "600px 0px";
 
 /** Each file is an empty box of about its height until it nears the screen. Only then is it drawn and loaded. */
-export function FileList({ range, files, isSplit, overlaps }: ListProps) {
+export function FileList({ range, files, isSplit }: ListProps) {
+  const overlaps = useOverlaps();
   const list = useRef<HTMLDivElement>(null);
   const [drawn, setDrawn] = useState<ReadonlySet<number>>(new Set([0]));
   useLayoutEffect(() => {

@@ -6,7 +6,6 @@ import { address, useLoad } from "../api.js";
 import { count } from "../format.js";
 import { Icon } from "../icons.js";
 import { useKeys } from "../keys.js";
-import { useOverlaps } from "../overlaps.js";
 import { Await, Blank, Lines, Note } from "../parts.js";
 import { usePreference } from "../preferences.js";
 import { Files } from "./files.js";
@@ -17,7 +16,6 @@ const MOST_FILES = 5000;
 /** `children` go at the start of the toolbar. */
 export function DiffView({ range, children }: { range: Range; children: ComponentChildren }) {
   const diff = useLoad<DiffResult>(address("api/diff", range));
-  const overlaps = useOverlaps(diff.data !== undefined);
   const [layout, setLayout] = usePreference("layout", ["unified", "split"]);
   const [tree, toggleTree] = usePreference("tree", ["shown", "hidden"]);
   const [filter, setFilter] = useState("");
@@ -81,7 +79,6 @@ export function DiffView({ range, children }: { range: Range; children: Componen
                 key={filter}
                 range={range}
                 files={shown}
-                overlaps={overlaps}
                 isSplit={layout === "split"}
                 showsTree={tree === "shown"}
               />
