@@ -19,6 +19,7 @@ export type CheckpointReason =
   | "submit"
   | "receive"
   | "fork"
+  | "recover"
   | "before-remove";
 
 export type { TurnFacts };

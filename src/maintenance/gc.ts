@@ -68,7 +68,8 @@ export async function collectGarbage(context: ProjectContext, given: GcOptions):
     const dropped = await dropAndPack(context, store, states, options);
     const expired = await pruneEvidence(store, config.evidence.keepDays, options);
     if (!options.dryRun) await emptyTrash(context, pace);
-    const { bytes: after, budget } = options.dryRun ? readUsage(store, config) : noteGc(store, config);
+    if (!options.dryRun) noteGc(store, dropped.length > 0 ? 0 : before);
+    const { bytes: after, budget } = readUsage(store, config);
     return {
       kind: options.dryRun ? "dry-run" : after > budget ? "over-budget" : "collected",
       dropped,

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { CoppiceError, explain } from "../core/errors.js";
 import { Pace } from "../core/pace.js";
 import type { Store } from "../store/store.js";
-import { isGcDue, noteGc } from "../store/usage.js";
+import { isGcDue, noteGc, readUsage } from "../store/usage.js";
 import type { ProjectContext } from "../workspaces/context.js";
 import { listAllocated } from "../workspaces/registry.js";
 import { siftArchives } from "../workspaces/sift.js";
@@ -20,7 +20,7 @@ export async function doUpkeep(context: ProjectContext, store: Store): Promise<v
     "clearing leftovers": () => Staging.sweep(context, store),
     "sifting archives": () => siftArchives(context, {}),
     "emptying the trash": () => emptyTrash(context, new Pace()),
-    gc: () => isGcDue(store, context.config, true) && collectOrPostpone(context, store),
+    gc: () => collectWhileDue(context, store),
   };
   const failures = [];
   for (const [title, job] of Object.entries(jobs)) {
@@ -52,12 +52,12 @@ async function warmAll(context: ProjectContext): Promise<void> {
   }
 }
 
-/** One that fails must not be tried again after every checkpoint. */
-async function collectOrPostpone(context: ProjectContext, store: Store): Promise<void> {
+/** Turns go on during a `gc`, and may fill the store again. One that fails is not tried after every checkpoint. */
+async function collectWhileDue(context: ProjectContext, store: Store): Promise<void> {
   try {
-    await collectGarbage(context, {});
+    while (isGcDue(store, context.config, true)) await collectGarbage(context, {});
   } catch (error) {
-    noteGc(store, context.config);
+    noteGc(store, readUsage(store, context.config).bytes);
     throw error;
   }
 }

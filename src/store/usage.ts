@@ -44,10 +44,9 @@ export function isGcDue(store: Store, config: Config, hasGrown: boolean): boolea
   return bytes > Math.max(budget, left + budget * GROWTH_WORTH_GC);
 }
 
-export function noteGc(store: Store, config: Config): StoreUsage {
-  const usage = readUsage(store, config);
-  writeFileSync(stampOf(store), `${usage.bytes}\n`);
-  return usage;
+/** `floor` is what a `gc` has found that it cannot get the store under. */
+export function noteGc(store: Store, floor: number): void {
+  writeFileSync(stampOf(store), `${floor}\n`);
 }
 
 function stampOf(store: Store): string {

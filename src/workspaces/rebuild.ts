@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { capture, sameSnapshot } from "../checkpoints/capture.js";
 import { becomeCheckpoint } from "../checkpoints/fork.js";
-import { readPublished } from "../checkpoints/records.js";
+import { draftCheckpoint, readPublished } from "../checkpoints/records.js";
 import { CoppiceError } from "../core/errors.js";
 import { Pace } from "../core/pace.js";
 import { toBytePath, toText } from "../core/paths.js";
@@ -100,8 +100,11 @@ export async function rebuildMissing(
 
   context.dropSession(name);
   await context.session(name).locked(options, async (held) => {
-    if (snapshot && !sameSnapshot(snapshot, (await capture(held, { full: true })).snapshot))
-      await becomeCheckpoint(held, snapshot, isAttached ? head.branch : undefined);
+    if (!snapshot || sameSnapshot(snapshot, (await capture(held, { full: true })).snapshot)) return;
+    await becomeCheckpoint(held, snapshot, isAttached ? head.branch : undefined);
+    // Otherwise the newest checkpoint would be the bare checkout, and `undo` would go back to that.
+    const draft = draftCheckpoint(held, await capture(held, { full: false }), { reason: "recover" });
+    await held.ledger.commit({ ...draft.state, undo: undefined }, draft.refs);
   });
   const branch = head.branch === undefined ? null : shortBranch(head.branch);
   const where = isAttached ? { branch } : { branch: null, leftBranch: branch ?? undefined };

@@ -17,7 +17,17 @@ test("list shows each workspace's work, and the files that two have changed", as
   auth.sh("seq 3 > new.txt");
   docs.sh("sed -i /9/d a.txt");
   repo.sh("git commit -q --allow-empty -m 1; git commit -q --allow-empty -m 2; git worktree add -q --detach ../theirs");
-  expect(repo.screen("list")).toMatchInlineSnapshot();
+  expect(repo.screen("list")).toMatchInlineSnapshot(`
+    "  NAME    BRANCH        UNCOMMITTED   AHEAD/BEHIND  PORT   STATE  LAST TURN
+    * root    main                                             idle
+      auth    auth          1 file +3 -0  ↑1 ↓2         PORT  idle   just now fix login
+      theirs  (COMMIT)                                     idle
+      文档    文档          1 file +0 -1  ↓2            PORT  idle
+
+    Changed in more than one workspace:
+      a.txt  auth, 文档
+    exit 0"
+  `);
   expect(repo.json("list").overlaps).toEqual([{ path: "a.txt", workspaces: ["auth", "文档"] }]);
   await auth.workspace.turn({}, async () => expect((await byName(repo)).auth.state).toBe("in-use"));
 });

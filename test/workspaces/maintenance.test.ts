@@ -62,7 +62,7 @@ test("a large file that is rewritten on every turn keeps the store to its budget
     (await repo.workspace.status()).store.bytes <= 33 * MIB,
     repo.sh('pgrep -cf "[b]ackground.cjs $PWD" || true'),
   ];
-  await expect.poll(progress, { timeout: 90_000, interval: 300 }).toEqual([true, "0"]);
+  await expect.poll(progress, { timeout: 60_000, interval: 300 }).toEqual([true, "0"]);
   expect(repo.cli("status").stdout).toMatch(/^Store +[\d.]+ MiB of 30.0 MiB$/m);
   expect(await ids(repo)).toEqual(expect.arrayContaining([early, last - 1, last]));
   const state = repo.state();
@@ -154,9 +154,7 @@ test("doctor sets a truncated file aside, names the checkpoints that it spoils, 
     await repo.workspace.undo();
     expect(repo.state()).toEqual(whole);
     await repo.workspace.restore(1);
-    const { checkpoints } = await repo.workspace.log();
-    await repo.checkpoint();
-    await repo.project.gc({ forget: checkpoints.filter((info) => info.id >= id).map((info) => `root@${info.id}`) });
+    await repo.project.gc({ forget: [`root@${id}`] });
     expect(repo.json("doctor").kind).toBe("healthy");
   }
 });
@@ -175,5 +173,9 @@ test("doctor repairs the links of a project that was moved with its workspaces",
   for (const name of ["linked", "own"])
     expect(moved.beside(`moved.workspaces/${name}`).json("status").workspace).toBe(name);
   moved.sh("rm -r ../moved.workspaces/linked");
-  expect(moved.screen("doctor")).toMatchInlineSnapshot();
+  expect(moved.screen("doctor")).toMatchInlineSnapshot(`
+    "problem: The folder of workspace "linked" is missing from …/moved.workspaces/linked.
+      \`coppice recover linked\` brings it back, and \`coppice remove linked\` gives it up.
+    exit 7"
+  `);
 });

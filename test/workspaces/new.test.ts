@@ -138,7 +138,7 @@ test("a fork has the checkpoint's commits, index, files and anchor, on a branch 
 test("submodules are populated without the network, and without a write to the shared config", async () => {
   const repo = await sandbox();
   repo.sh(`git clone -q . ../inner; git clone -q . ../library
-    git -C ../library submodule -q add ../inner deep; git -C ../library commit -qm deep
+    git -C ../library submodule -q add "$PWD/../inner" deep; git -C ../library commit -qm deep
     git submodule -q add ../library vendor/lib; git submodule -q update --init --recursive
     git -C vendor/lib commit -q --allow-empty -m unpushed; git commit -qam sub; rm -rf ../library ../inner`);
   const config = repo.read(".git/config");

@@ -126,7 +126,11 @@ test("root, a locked workspace and one in use are refused, by name", async () =>
   const fix = await repo.newWorkspace();
   const state = fix.state();
   const refusal = (name = "fix") => repo.screen(`remove ${name}`).split("\n")[0];
-  expect(repo.screen("remove root")).toMatchInlineSnapshot();
+  expect(repo.screen("remove root")).toMatchInlineSnapshot(`
+    "error: "root" is the project's own checkout.
+    hint: Only other workspaces can be removed.
+    exit 4"
+  `);
   repo.sh(`git worktree lock "${fix.path}"`);
   expect(refusal()).toBe('error: "fix" is locked.');
   repo.sh(`git worktree unlock "${fix.path}"`);
@@ -177,7 +181,12 @@ test("a branch goes only if it has landed, or is Coppice's own and empty; `recov
     kind: "removed",
     removed: [{ name: "squashed", branchDeleted: true }],
   });
-  expect(repo.screen("remove open empty older")).toMatchInlineSnapshot();
+  expect(repo.screen("remove open empty older")).toMatchInlineSnapshot(`
+    "Removed open, keeping branch open. \`coppice recover open\` brings it back.
+    Removed empty and branch empty, which holds nothing unlanded. \`coppice recover empty\` brings it back.
+    Removed older, keeping branch older. \`coppice recover older\` brings it back.
+    exit 0"
+  `);
   expect(repo.sh(`${PRUNE}; git branch --format='%(refname:short)' | xargs`)).toBe("main older open");
   await repo.project.recoverWorkspace("squashed");
   expect(squashed.state()).toEqual(state);

@@ -64,7 +64,7 @@ export async function status(cli: Invocation): Promise<Reply> {
       "Running",
       `a turn from ${start}${label ? `, ${plain(label)}` : ""}`,
     ]),
-    ["Ports", port && `${port} to ${port + 9}`],
+    ["Ports", port === undefined ? "" : `${port} to ${port + 9}`],
     ["Store", store && `${wordSize(store.bytes)} of ${wordSize(store.budget)}`],
     ["Undo", undo && `reverses the last ${undo.operation}, back to checkpoint ${undo.previous}`],
   ].flatMap(([title = "", value]) => (value ? [`${paint("dim", title.padEnd(11))}${value}`] : []));
