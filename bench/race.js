@@ -13,16 +13,21 @@ export async function race(contestants, { rounds, warmUp = 2, before = () => {},
     for (const turn of names.keys()) {
       const name = names.at((round + turn) % names.length);
       if (each || turn === 0) await before(name);
-      const start = performance.now();
-      await contestants[name]();
-      if (round >= 0) times[name].push(performance.now() - start);
+      const taken = await time(contestants[name]);
+      if (round >= 0) times[name].push(taken);
     }
   }
   return Object.fromEntries(names.map((name) => [name, median(times[name])]));
 }
 
-export function ms(time) {
-  return `${time < 10 ? time.toFixed(1) : Math.round(time)} ms`;
+export async function time(work) {
+  const start = performance.now();
+  await work();
+  return performance.now() - start;
+}
+
+export function ms(taken) {
+  return `${taken < 10 ? taken.toFixed(1) : Math.round(taken)} ms`;
 }
 
 export function ratio({ coppice, baseline }) {

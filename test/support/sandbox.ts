@@ -1,14 +1,15 @@
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
-import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { describe, expect, onTestFinished } from "vitest";
 import { openProject } from "../../src/index.js";
+import { createFolder, createRepository } from "../../src/testkit.js";
 
 export const CLI = fileURLToPath(new URL("../../dist/coppice.cjs", import.meta.url));
 const FAULTS = fileURLToPath(new URL("faults.cjs", import.meta.url));
+const AWKWARD_NAME = "my prøject";
 const NOBODY = 65534;
 
 /** For the tests' own git. Coppice itself runs with no identity at all. */
@@ -28,23 +29,18 @@ export function withAndWithoutWatcher(title, body) {
 
 /** A folder that is deleted when the test ends. Its awkward name is part of every test. */
 export function scratchFolder() {
-  const base = fs.mkdtempSync(join(tmpdir(), "case-"));
-  onTestFinished(() => {
-    spawnSync("chmod", ["-R", "u+rwX", base]);
-    fs.rmSync(base, { recursive: true, force: true });
-  });
-  const path = join(base, "my prøject");
-  fs.mkdirSync(path);
-  return new Folder(path);
+  return disposedAfterTest(createFolder(AWKWARD_NAME));
 }
 
 /** A repository with `files` in its first commit, opened as a project. */
 export async function sandbox(options = {}, files = { "a.txt": "one\n", "src/b.txt": "two\n" }) {
-  const repo = scratchFolder();
-  repo.sh(`git init -q -b main ${options.init ?? ""}`);
-  repo.write(files);
-  if (Object.keys(files).length > 0) repo.commit("first");
-  return repo.open(options);
+  const repository = await createRepository({ files, name: AWKWARD_NAME, init: options.init?.split(" ") });
+  return disposedAfterTest(repository).open(options);
+}
+
+function disposedAfterTest({ path, dispose }) {
+  onTestFinished(dispose);
+  return new Folder(path);
 }
 
 export class Folder {

@@ -1,7 +1,9 @@
 import { chmodSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { afterAll } from "vitest";
+import { confineGit } from "../../src/testkit.js";
 
 // Nothing that a test starts can find this checkout's repository, or the user's settings.
 const home = realpathSync(mkdtempSync(join(tmpdir(), "coppice-test-")));
@@ -19,6 +21,7 @@ Object.assign(process.env, {
 });
 // Loading a certificate bundle would double the time that each command takes to start.
 delete process.env.NODE_EXTRA_CA_CERTS;
+confineGit(fileURLToPath(new URL("../..", import.meta.url)));
 process.chdir(home);
 process.umask(0o022);
 

@@ -131,12 +131,13 @@ test("gc works in a plain folder, and before there is a store", async () => {
   expect(folder.read("a")).toBe("1");
 });
 
-test("doctor sets a truncated file aside, names the checkpoints that it spoils, and no other is spoiled", async () => {
-  const repo = await sandbox();
-  repo.cli("checkpoint");
-  const state = repo.state();
-  expect(repo.screen("doctor")).toBe("All is well.\nexit 0");
-  for (const size of [100_000, 5 * MIB]) {
+test.each([100_000, 5 * MIB])(
+  "doctor sets a truncated file aside, and names the checkpoints that it spoils (%i bytes)",
+  async (size) => {
+    const repo = await sandbox();
+    repo.cli("checkpoint");
+    const state = repo.state();
+    expect(repo.screen("doctor")).toBe("All is well.\nexit 0");
     repo.write({ data: randomBytes(size) });
     const { id } = repo.json("checkpoint");
     repo.sh("find .git/coppice/objects -type f -size +90k -exec truncate -s 50000 {} +");
@@ -156,8 +157,8 @@ test("doctor sets a truncated file aside, names the checkpoints that it spoils, 
     await repo.workspace.restore(1);
     await repo.project.gc({ forget: [`root@${id}`] });
     expect(repo.json("doctor").kind).toBe("healthy");
-  }
-});
+  },
+);
 
 test("doctor repairs the links of a project that was moved with its workspaces", async () => {
   const repo = await sandbox();
