@@ -49,6 +49,7 @@ export class Crew {
     const { subject, suite } = this;
     const first = await this.hire(0);
     this.harness = harnessFor(suite, first.worker.slot.checkout, () => subject.filesIn(suite.folder));
+    this.run.tell({ kind: "plan", command: this.harness.runner.label, shards: [] });
     const [isReady] = await this.prepare(this.setupSteps(first).length > 0 ? likely : 1);
     if (!isReady || this.run.signal.aborted) return undefined;
     return { ...(await this.harness.list(first.site)), command: this.harness.runner.label };

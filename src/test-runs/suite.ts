@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import { isAbsolute, join } from "node:path";
+import { join } from "node:path";
 import { ROOT_WORKSPACE } from "../checkpoints/locked-workspace.js";
 import { CoppiceError, ifExists } from "../core/errors.js";
 import { byBytes, toBytePath, toText } from "../core/paths.js";
@@ -57,7 +57,7 @@ export function describeSuite(context: ProjectContext, top: string, options: Tes
   // The settings describe the suite at the top, which is the only one that they can name files of.
   const folder = options.command === undefined && command !== undefined ? "" : folderIn(top, options.folder);
   const globs = files.length > 0 || folder !== "" ? files : settings.files;
-  const fromFolder = (glob: string) => (isAbsolute(glob) ? `/${folderIn(join(top, folder), glob)}` : glob);
+  const fromFolder = (glob: string) => (glob.startsWith(`${top}/`) ? `/${folderIn(join(top, folder), glob)}` : glob);
   return { folder, runner: options.runner ?? settings.runner, runnerArguments, command, globs: globs.map(fromFolder) };
 }
 

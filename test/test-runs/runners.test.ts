@@ -58,7 +58,11 @@ test("Jest gets the variables, options and filters of the test script", async ()
 test("node:test has its results filed under the file that ran, after the script's build", async () => {
   const repo = await suite({
     "package.json": JSON.stringify({
-      scripts: { pretest: "mkdir tmp", test: "cp src.txt tmp/built && node --test t/*.mjs" },
+      scripts: {
+        pretest: "mkdir tmp",
+        lint: "exit 1",
+        test: "npm run lint && eslint . && cp src.txt tmp/built && node --test t/*.mjs",
+      },
     }),
     "helper.mjs": 'import { test } from "node:test"; export const declare = (name, body) => test(name, body);',
     "t/a.mjs": `import { declare } from "../helper.mjs"; import { readFileSync } from "node:fs";

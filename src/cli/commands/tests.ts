@@ -33,8 +33,6 @@ interface Flags {
   readonly dryRun?: boolean;
 }
 
-const STOPPING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
-
 export async function run(cli: Invocation, globs: readonly string[], flags: Flags): Promise<Reply> {
   const { workers, shard, queue, remote, bail, isolateGit, timeout: timeoutSeconds } = flags;
   const { workspace, at } = parseCheckpoint(flags.at);
@@ -59,13 +57,20 @@ export async function run(cli: Invocation, globs: readonly string[], flags: Flag
     timeoutSeconds,
     onEvent: progress.onEvent,
   };
-  return replyTo(cli, await tests.run({ ...options, signal: untilSignalled() }).finally(() => progress.close()));
+  return replyTo(
+    cli,
+    await tests.run({ ...options, signal: cli.cancellable().signal }).finally(() => progress.close()),
+  );
 }
 
 export async function plan(cli: Invocation, _: Flags, command: Command): Promise<Reply> {
   const flags: Flags = command.optsWithGlobals();
   const suite = await suiteOf(cli, flags);
-  const result = await (await cli.project()).tests.plan({ ...suite, shards: flags.shards, signal: untilSignalled() });
+  const result = await (await cli.project()).tests.plan({
+    ...suite,
+    shards: flags.shards,
+    signal: cli.cancellable().signal,
+  });
   return { result, lines: wordPlan(result, "Shard") };
 }
 
@@ -104,7 +109,7 @@ export async function worker(cli: Invocation, _: Flags, command: Command): Promi
     remote,
     workers,
     onEvent,
-    signal: untilSignalled(),
+    signal: cli.cancellable().signal,
   });
   return { result, lines: [`Stopped after ${count(result.jobs, "job")}.`] };
 }
@@ -137,13 +142,6 @@ function parseCheckpoint(id: string | undefined): { workspace?: string; at?: num
   const [, workspace, digits] = /^(?:(.+)@)?(\d{1,15})$/.exec(id) ?? [];
   if (digits !== undefined) return { workspace, at: Number(digits) };
   throw new CoppiceError("usage", `"${id}" is not a checkpoint id.`, { hint: "Give a number from `coppice log`." });
-}
-
-/** From then on no signal ends this process, which still has evidence to keep. */
-function untilSignalled(): AbortSignal {
-  const stopper = new AbortController();
-  for (const signal of STOPPING_SIGNALS) process.on(signal, () => stopper.abort());
-  return stopper.signal;
 }
 
 function replyTo({ terminal }: Invocation, result: TestRunResult): Reply {

@@ -18,6 +18,10 @@ const COMMANDS = /(?:'[^']*'|"(?:\\.|[^"\\])*"|\d?>&\d|[^&|;])+/g;
 const CALL = /^(?:npm (?:run |run-script )?|(?:pnpm|yarn) (?:run )?)(?:-s |--silent )?([\w:.-]+)(?: --)?( .*)?$/;
 /** These would judge each batch's coverage as if it were the whole suite's. */
 const COVERAGE_WRAPPER = /(?:^|\s)(?:c8|nyc)\s(?:.*\s)?(?=\S+$)/;
+/** They build nothing that a test needs, so no worker repeats them. */
+const CHECKER =
+  /^(npx |(npm|pnpm|yarn) (exec )?)?((eslint|oxlint|prettier|biome|standard|xo|stylelint|tsd|knip|publint)(\s|$)|(vue-)?tsc .*--noEmit)/;
+const CHECKING_SCRIPT = /(^|:)(lint|format|typecheck|type-check)(:|$)/;
 const DEEPEST_CALL = 5;
 
 /** Finds where the script "test" starts one of `wanted`, following its calls of other scripts. */
@@ -32,8 +36,8 @@ export function findStep(
     if (/^(cd|export|\.|source)\s/.test(text)) return undefined;
     const dialect = all.find(({ invocation }) => invocation.test(text));
     const [whole = "", program = ""] = dialect?.invocation.exec(text) ?? [];
-    if (dialect === undefined) before.push(text);
-    else if (wanted.includes(dialect)) {
+    if (dialect === undefined && !CHECKER.test(text)) before.push(text);
+    if (dialect && wanted.includes(dialect)) {
       const script = text.slice(whole.length).replace(/\s\d?>.*/, "");
       return { dialect, text, program: program.replace(COVERAGE_WRAPPER, " "), script, before };
     }
@@ -48,6 +52,7 @@ function commandsOf(scripts: Scripts, name: string, more: string, depth: number)
     .map((text) => text.trim())
     .flatMap((text) => {
       const [, called = "", words = ""] = CALL.exec(text) ?? [];
+      if (CHECKING_SCRIPT.test(called)) return [];
       const isCall = typeof scripts[called] === "string" && depth < DEEPEST_CALL;
       return isCall ? commandsOf(scripts, called, words, depth + 1) : text || [];
     });
