@@ -1,12 +1,5 @@
 import type { Invocation } from "../cli/invocation.js";
-import {
-  CLIENTS,
-  type Conversation,
-  type EndOptions,
-  type Notice,
-  type OperationOptions,
-  type TurnEnd,
-} from "../index.js";
+import { CLIENTS, type Conversation, type EndOptions, type Notice, type OperationOptions } from "../index.js";
 import type { Place } from "./locate.js";
 import type { HookEvent } from "./payload.js";
 
@@ -59,8 +52,8 @@ async function endTurn(
   const end = await conversation.endTurn(options);
   if (end.kind === "turn") return end;
   const moved = await endTurnElsewhere(place, event, options);
-  if (moved || event.isContinued) return conversation.addTurn({ ...options, label: moved?.label });
-  if (event.moment !== "stop") return end;
+  const added = moved || event.isContinued ? await conversation.addTurn({ ...options, label: moved?.label }) : end;
+  if (added.kind === "turn" || event.moment !== "stop") return added;
   // The start went unseen, so nothing can be called the agent's own work, but all of it can be kept.
   return place.workspace.checkpoint({ ...options, label: `${event.agent} stopped` });
 }
@@ -76,8 +69,6 @@ async function endTurnElsewhere(
     .filter(({ name }) => name !== workspace.name)
     .map(async ({ name }) => project.workspace(name).conversation(agent, conversation).endTurn(options));
   // A workspace that is busy or gone closes the turn itself, once that is old.
-  const ended = (await Promise.allSettled(ends)).map((end): TurnEnd | undefined =>
-    end.status === "fulfilled" ? end.value : undefined,
-  );
+  const ended = await Promise.all(ends.map((end) => end.catch(() => undefined)));
   return ended.find((end) => end?.kind === "turn");
 }

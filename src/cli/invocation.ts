@@ -113,7 +113,9 @@ export class Invocation {
 
   /** Call it before whatever must not happen twice, or depends on the process that it happens in. */
   requireOwnProcess(): void {
-    if (this.host.isDaemon) throw new Declined();
+    if (!this.host.isDaemon) return;
+    this.terminal.clearProgress();
+    throw new Declined();
   }
 
   isInside(workspace: { path: string }): boolean {

@@ -1,6 +1,7 @@
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { answerFailure } from "../agents/answer.js";
+import { SERVED_COMMANDS } from "../daemon/protocol.js";
 import { CoppiceError, explain } from "../index.js";
 import { DECLARATIONS } from "./declarations/all.js";
 import type { Act } from "./declarations/shared.js";
@@ -44,6 +45,7 @@ export async function runCli(cli: Invocation): Promise<number> {
     exitCode = cli.reply(await reply);
   });
   program.hook("preAction", (_, command) => {
+    if (!SERVED_COMMANDS.has(command.name())) cli.requireOwnProcess();
     cli.flags = program.opts();
     checkWordsAfterDashes(cli, command);
   });

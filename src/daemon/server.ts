@@ -1,7 +1,6 @@
 import { existsSync, rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import manifest from "../../package.json" with { type: "json" };
-import { glanceAt } from "../cli/glance.js";
 import { BUNDLE } from "../cli/installation.js";
 import { workspaceAt } from "../cli/invocation.js";
 import { buildOfThisProcess } from "./client.js";
@@ -16,7 +15,6 @@ import {
   type Request,
   type Response,
   receive,
-  SERVED_COMMANDS,
   send,
 } from "./protocol.js";
 import { serveCommand } from "./serve-command.js";
@@ -135,7 +133,7 @@ export class Daemon {
     // Its client has given up and run it, and later commands may have followed.
     if (Date.now() - request.sentAt > PATIENCE_MS / 2) return false;
     if (request.build !== this.build) this.stop("outdated");
-    else if (keyOf(request) === this.surroundings) return SERVED_COMMANDS.has(glanceAt(request.call.argv).command);
+    else if (keyOf(request) === this.surroundings) return true;
     else if (Date.now() - this.servedAt > MAKE_WAY_AFTER_MS) this.stop("outdated");
     return false;
   }

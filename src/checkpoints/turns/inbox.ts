@@ -1,7 +1,7 @@
 import { named } from "../../core/paths.js";
 import { isContent } from "../../files/entry.js";
 import type { Blocked, Step } from "../restore/steps.js";
-import type { Notice, WorkspaceState } from "../state.js";
+import type { Notice, Operation, WorkspaceState } from "../state.js";
 
 /**
  * The notices that agents have yet to hear. They are kept apart from the workspace's own, which any
@@ -16,6 +16,7 @@ export interface Inbox {
   readonly readers: readonly (readonly [reader: string, heard: number])[];
 }
 
+const GOES_BACK: readonly Operation[] = ["restore", "revert", "undo"];
 const MOST_NOTICES = 20;
 const MOST_PATHS = 20;
 const MOST_READERS = 12;
@@ -31,19 +32,20 @@ export function post(state: WorkspaceState, notice: Notice): WorkspaceState {
 /** Tells agents that files have changed under them. Whoever asked for the change knows already. */
 export function postRestored(
   state: WorkspaceState,
-  operation: string,
+  operation: Operation,
   steps: readonly Step[],
   blocked: readonly Blocked[],
 ): WorkspaceState {
   const unchanged = new Set(blocked.map(({ path }) => path));
   const files = steps.filter(({ path, before, after }) => [before, after].some(isContent) && !unchanged.has(path));
   if (files.length === 0) return state;
+  const verb = GOES_BACK.includes(operation) ? "restored" : "changed";
   // During a turn, the agent may have asked for it.
-  const opening = state.turns.length === 0 ? "The user restored these files" : "These files were restored";
+  const opening = state.turns.length === 0 ? `The user ${verb} these files` : `These files were ${verb}`;
   const rest = files.length > MOST_PATHS ? `, and ${files.length - MOST_PATHS} more,` : "";
   return post(state, {
     kind: "restored",
-    message: `${opening}${rest} with \`coppice ${operation}\`, so what was read or written there earlier is out of date.`,
+    message: `${opening}${rest} with \`coppice ${operation === "realign" ? "receive" : operation}\`, so what was read or written there earlier is out of date.`,
     paths: files.slice(0, MOST_PATHS).map(({ path }) => named(path)),
   });
 }

@@ -159,3 +159,9 @@ test("codex: hooks that were approved in the project need no approval in a works
     ["completed"],
   );
 });
+
+test("codex: a command that the sandbox stops points to the MCP server", async (t) => {
+  const { driver, model, prompt } = await setStage(t, "codex");
+  await prompt("Save", [driver.shell("touch new; coppice checkpoint")]);
+  assert.match(model.heard.at(-1), /Use the tools of `coppice mcp`/);
+});
