@@ -41,7 +41,13 @@ rmSync(new URL("../dist", import.meta.url), { recursive: true, force: true });
 
 await Promise.all([
   bundlePage(),
-  build({ ...shared, entryPoints: ["src/index.ts"], format: "esm", splitting: true, packages: "external" }),
+  build({
+    ...shared,
+    entryPoints: ["src/index.ts", "src/testkit.ts"],
+    format: "esm",
+    splitting: true,
+    packages: "external",
+  }),
   build({ ...command, entryPoints: { coppice: "src/cli/launch.ts" }, plugins: [dropUnusedFiles] }),
   build({
     ...command,
