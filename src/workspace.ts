@@ -130,12 +130,14 @@ export class Workspace {
           return { ...turn.env, COPPICE_PORT: String(port) };
         },
       });
-    return runTurn(this.#session, label, options, withPort).finally(() => this.#afterTurn());
+    return runTurn(this.#session, label, options, withPort).finally(() =>
+      this.#afterTurn({ onProgress: options.onProgress }),
+    );
   }
 
   /** An agent's conversation here, for turns that begin in one process and end in another. */
   conversation(agent: string, id: string): Conversation {
-    return new Conversation(this.#session, agent, id, () => this.#afterTurn());
+    return new Conversation(this.#session, agent, id, (options) => this.#afterTurn(options));
   }
 
   /** The checkpoints, newest first. */
@@ -249,9 +251,9 @@ export class Workspace {
   }
 
   /** A send that fails becomes a notice. */
-  async #afterTurn(): Promise<void> {
+  async #afterTurn(options: OperationOptions): Promise<void> {
     if (this.#context.config.handover.sendAfterTurn)
-      await (await import("./handover/send.js")).sendAfterTurn(this.#context, this.name);
+      await (await import("./handover/send.js")).sendAfterTurn(this.#context, this.name, options);
   }
 
   #select({ paths }: PathOptions): Selection {

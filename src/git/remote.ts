@@ -44,7 +44,8 @@ export class Remote {
     const tips = known === undefined ? [] : [known, "refs/*"].map((tip) => `--negotiation-tip=${tip}`);
     // A complete clone must not become shallow by fetching from a shallow mirror.
     const shallow = readShallow(this.commonDir).size > 0 ? ["--update-shallow"] : [];
-    await this.ask([...FETCH, ...tips, ...shallow, "--", this.name, commit]);
+    // A partial clone could not come back for the blobs: the remote may have dropped them by then.
+    await this.ask([...FETCH, "--no-filter", ...tips, ...shallow, "--", this.name, commit]);
   }
 
   /** Moves this shallow clone's boundary back. */

@@ -10,6 +10,7 @@ import { isStaged } from "./form/form.js";
 import { type LocalForm, readPresent } from "./form/read.js";
 import { diffTrees } from "./form/trees.js";
 import type { Workbench } from "./form/workbench.js";
+import { checkNested } from "./nested.js";
 
 /** What is left to commit, found under the lock. The commit is made without it, since a hook may call Coppice. */
 export interface Edits {
@@ -28,6 +29,13 @@ export async function findEdits(bench: Workbench): Promise<Edits> {
   if (unmerged) {
     throw new CoppiceError("refused", `"${toText(unmerged.path)}" has an unresolved conflict.`, {
       hint: "Resolve it and `git add` it first.",
+    });
+  }
+  // After a receive or a rebase, a commit of everything would silently take such a submodule back.
+  const [moved] = await checkNested(bench, present, local, "submodules");
+  if (moved !== undefined) {
+    throw new CoppiceError("refused", `Submodule "${toText(moved)}" is not at the commit that the index names.`, {
+      hint: "Run `git submodule update`, or `git add` it if the move is meant.",
     });
   }
   // Whoever marks a file as unchanged wants its edits kept out of commits.

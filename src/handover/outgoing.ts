@@ -2,17 +2,12 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Capture } from "../checkpoints/capture.js";
 import { CoppiceError } from "../core/errors.js";
-import { type BytePath, byPath, named, toText } from "../core/paths.js";
-import { foldersOf } from "../files/nodes.js";
-import { readHead } from "../git/head.js";
-import { gitAt } from "../git/location.js";
-import { Mode, type Oid } from "../git/objects.js";
+import { type BytePath, byPath, named } from "../core/paths.js";
+import type { Oid } from "../git/objects.js";
 import type { Paused } from "../git/paused.js";
 import { isGitFailure } from "../git/remote.js";
 import { pausedOperation } from "./anchor.js";
-import type { Form } from "./form/form.js";
 import type { LocalForm } from "./form/read.js";
-import { findInTree } from "./form/trees.js";
 import type { Workbench } from "./form/workbench.js";
 import { PAUSED_FILES, PAUSED_REFS, type Parcel, packParcel } from "./parcel.js";
 import type { LeftBehind, LeftBehindReason } from "./public.js";
@@ -50,34 +45,6 @@ export async function prepareForPush(
       cause,
     });
   });
-}
-
-/** Refuses work in a submodule or nested repository that exists only here. Gives the submodules that differ from the index. */
-export async function checkNested({ objects, signal }: Workbench, { nodes }: Capture, form: Form): Promise<BytePath[]> {
-  const moved = [];
-  for (const [path, { repository }] of foldersOf(nodes.top, (folder) => folder.summary.volatile)) {
-    if (path === "" || repository === undefined) continue;
-    const { location } = repository.facts;
-    const git = gitAt(location).with({ signal });
-    const { commit } = await readHead(location, git);
-    const atAnchor = await findInTree(objects, await objects.treeOf(form.anchor), path);
-    const [edits, unpushed] = await Promise.all([
-      git.fields(["status", "--porcelain", "-z", "--untracked-files=normal", "--ignore-submodules=dirty"]),
-      commit === undefined || commit === atAnchor?.oid
-        ? []
-        : git.lines(["rev-list", "-1", commit, "--not", "--remotes"]),
-    ]);
-    const staged = await findInTree(objects, form.staged, path);
-    if (edits.length + unpushed.length > 0) {
-      const what = staged?.mode === Mode.submodule ? "Submodule" : "Nested repository";
-      const work = edits.length > 0 ? "uncommitted edits" : "commits that no remote has";
-      throw new CoppiceError("refused", `${what} "${toText(path)}" has ${work}, which a hand-over cannot carry.`, {
-        hint: "Commit and push that work in its own repository first.",
-      });
-    }
-    if (staged?.mode === Mode.submodule && staged.oid !== commit) moved.push(path);
-  }
-  return moved;
 }
 
 /** What the form leaves out of the present state. */

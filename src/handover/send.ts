@@ -3,6 +3,7 @@ import { type Capture, capture } from "../checkpoints/capture.js";
 import { draftCheckpoint } from "../checkpoints/records.js";
 import type { Exchange } from "../checkpoints/restore/line.js";
 import { CoppiceError, explain } from "../core/errors.js";
+import type { OperationOptions } from "../core/pace.js";
 import { named } from "../core/paths.js";
 import type { Oid } from "../git/objects.js";
 import type { ProjectContext } from "../workspaces/context.js";
@@ -13,7 +14,8 @@ import { readPresent } from "./form/read.js";
 import { diffTrees } from "./form/trees.js";
 import { atWorkbench, type Workbench } from "./form/workbench.js";
 import { wrapHistory } from "./history.js";
-import { checkNested, listLeft, prepareForPush, wrap } from "./outgoing.js";
+import { checkNested } from "./nested.js";
+import { listLeft, prepareForPush, wrap } from "./outgoing.js";
 import { type Label, type Parcel, unpackParcel } from "./parcel.js";
 import type { SendOptions, SendResult } from "./public.js";
 import { strandRemoteTip } from "./stranding.js";
@@ -36,8 +38,9 @@ export async function send(context: ProjectContext, name: string, options: SendO
 }
 
 /** A turn has ended well whether or not this works, so a failure becomes a notice. */
-export async function sendAfterTurn(context: ProjectContext, name: string): Promise<void> {
-  await atWorkbench(context, name, {}, async (bench) => {
+export async function sendAfterTurn(context: ProjectContext, name: string, options: OperationOptions): Promise<void> {
+  if (context.layout.opened === undefined) return;
+  await atWorkbench(context, name, options, async (bench) => {
     const { ledger } = bench.held;
     if (ledger.state.anchor === undefined) return;
     await sendWork(bench, {}).catch((error) => {
@@ -57,7 +60,7 @@ async function sendWork(bench: Workbench, options: SendOptions): Promise<SendRes
   const [present, tip] = await readBothEnds(bench, ref);
   const local = await readPresent(bench, present, { namesOnly: dryRun });
   await requireOnAnchor(bench, anchor, local.head);
-  const left = listLeft(present, local, await checkNested(bench, present, local));
+  const left = listLeft(present, local, await checkNested(bench, present, local, "all"));
   const work = workOf(local);
   const claim = await claimRef(bench, tip, options, work);
 

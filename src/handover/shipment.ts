@@ -6,7 +6,8 @@ import type { Oid } from "../git/objects.js";
 import { withHere } from "./anchor.js";
 import { become } from "./form/become.js";
 import { type BenchOptions, withWorkbench } from "./form/workbench.js";
-import { checkNested, listLeft, prepareForPush, wrap } from "./outgoing.js";
+import { checkNested } from "./nested.js";
+import { listLeft, prepareForPush, wrap } from "./outgoing.js";
 import { unpackParcel } from "./parcel.js";
 import { PastReader } from "./past.js";
 import type { LeftBehind } from "./public.js";
@@ -21,7 +22,7 @@ export function shipCheckpoint(
   return withWorkbench(held, options, async (bench) => {
     const present = await capture(held, { full: false });
     const form = await new PastReader(bench, present).read(snapshot);
-    const left = listLeft(present, form, await checkNested(bench, present, form));
+    const left = listLeft(present, form, await checkNested(bench, present, form, "all"));
     const commit = await wrap(bench, { form: { ...form, paused: undefined } });
     await prepareForPush(bench, commit);
     if ((await bench.remote.swap(ref, { from: undefined, to: commit, negotiates: true })) === "swapped")

@@ -1,16 +1,17 @@
-import type { Snapshot } from "../checkpoints/capture.js";
+import { capture, type Snapshot } from "../checkpoints/capture.js";
 import { CoppiceError } from "../core/errors.js";
 import type { OperationOptions } from "../core/pace.js";
 import { toText } from "../core/paths.js";
 import { Mode, type Oid } from "../git/objects.js";
-import { readSettledHead, requireOnAnchor, withHere } from "../handover/anchor.js";
+import type { Git } from "../git/run.js";
+import { readSettledHead, requireOnAnchor } from "../handover/anchor.js";
 import { commitEdits, findEdits, saveBeforeCommit, uncommitted } from "../handover/commit-edits.js";
 import { type Conflict, mergeCommits } from "../handover/form/carry.js";
 import { cleanForm } from "../handover/form/form.js";
+import { readPresent } from "../handover/form/read.js";
 import { snapshotOf } from "../handover/form/snapshot.js";
 import { diffTrees, editTree } from "../handover/form/trees.js";
 import { atWorkbench, type Workbench } from "../handover/form/workbench.js";
-import { checkNested } from "../handover/outgoing.js";
 import { committerOf } from "../handover/replay.js";
 import { copyCommit } from "../handover/revisions.js";
 import type { ProjectContext } from "../workspaces/context.js";
@@ -36,8 +37,6 @@ export async function settleWork(
     await provenHead(bench);
     const found = await findEdits(bench);
     if (found.paths.length > 0 && message === undefined) throw uncommitted(name, found);
-    const [moved] = await checkNested(bench, found.present, found.local);
-    if (moved !== undefined) throw staleSubmodule(moved);
     if (found.paths.length > 0 && !dryRun) await saveBeforeCommit(bench, found);
     return found;
   });
@@ -53,7 +52,7 @@ export function build(
   { signal, onProgress }: OperationOptions,
 ): Promise<Built | Conflict | { readonly kind: "already-landed" }> {
   return atWorkbench(context, name, { signal, onProgress }, async (bench) => {
-    const { held, checkout, git, objects } = bench;
+    const { held, checkout, git } = bench;
     await copyCommit(held, tip, target.project, checkout);
     const [base] = await git.lines(["merge-base", tip, head], { accept: [0, 1] });
     if (base === head) return { kind: "already-landed" } as const;
@@ -62,45 +61,39 @@ export function build(
         hint: "Rebase it onto the target. In a shallow clone, run `git fetch --unshallow` first.",
       });
     }
-    let commit = head;
-    if (base !== tip) {
-      const merged = await mergeCommits(git, tip, head);
-      if (merged.kind === "conflict") return merged;
-      const { git: committing, signing } = await committerOf(git);
-      const args = [
-        "commit-tree",
-        ...signing,
-        "-p",
-        tip,
-        "-p",
-        head,
-        "-m",
-        `Merge ${name} into ${target.name}`,
-        merged.result,
-      ];
-      commit = (await committing.lines(args)).join();
-    }
+    const merged = base === tip ? undefined : await mergeCommits(git, tip, head);
+    if (merged?.kind === "conflict") return merged;
+    const commit = merged
+      ? await commitMerge(git, merged.result, [tip, head], `Merge ${name} into ${target.name}`)
+      : head;
     await copyCommit(held, commit, checkout, target.project);
-
-    const form = await cleanForm(objects, { commit }, undefined);
-    const snapshot = await withHere(bench, await readSettledHead(bench, "any"), true, async (here) => {
-      const changes = await diffTrees(objects, here.local.files, form.files);
-      const stale = changes.find(
-        ({ path, after }) => after?.mode === Mode.submodule && here.present.nodes.folder(path)?.repository,
-      );
-      if (stale) throw staleSubmodule(stale.path);
-      // The check gets the whole tree, even from a sparse checkout.
-      const files = await editTree(
-        objects,
-        here.local.files,
-        new Map([...here.local.absent].map((path) => [path, undefined])),
-      );
-      return snapshotOf(bench, { ...here, local: { ...here.local, files, absent: new Set(), withheld: [] } }, form);
-    });
-    // The check's folder is another workspace, which sees only what is packed.
-    await held.objects.pack();
-    return { kind: "built", commit, snapshot } as const;
+    return { kind: "built", commit, snapshot: await checkOut(bench, commit) } as const;
   });
+}
+
+async function commitMerge(git: Git, tree: Oid, parents: readonly Oid[], message: string): Promise<Oid> {
+  const committer = await committerOf(git);
+  const args = ["commit-tree", ...committer.signing, ...parents.flatMap((oid) => ["-p", oid]), "-m", message, tree];
+  return (await committer.git.lines(args)).join();
+}
+
+/** Puts into the store what the workspace would hold if it checked out all of `commit`, however sparse it is. */
+async function checkOut(bench: Workbench, commit: Oid): Promise<Snapshot> {
+  const { objects, held } = bench;
+  const form = await cleanForm(objects, { commit }, undefined);
+  const present = await capture(held, { full: false });
+  const local = await readPresent(bench, present);
+  for (const { path, after } of await diffTrees(objects, local.files, form.files))
+    if (after?.mode === Mode.submodule && present.nodes.folder(path)?.repository) throw staleSubmodule(path);
+  const files = await editTree(objects, local.files, new Map([...local.absent].map((path) => [path, undefined])));
+  const snapshot = await snapshotOf(
+    bench,
+    { present, local: { ...local, files, absent: new Set(), withheld: [] } },
+    form,
+  );
+  // The check's folder is another workspace, which sees only what is packed.
+  await held.objects.pack();
+  return snapshot;
 }
 
 async function provenHead(bench: Workbench): Promise<Oid> {

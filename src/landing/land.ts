@@ -85,6 +85,8 @@ async function attempt(queue: Queue, name: string, head: Oid, deadline: number):
   // A check can take an hour, so whatever would stop the landing is found first.
   const rehearsal = await target.advance({ ...move, dryRun: true });
   if (rehearsal.kind === "conflict") return conflictWith(uncommitted, rehearsal);
+  const overtaken = { kind: "overtaken", message: `${target.name} kept moving, and was left alone.` } as const;
+  if (rehearsal.kind === "overtaken") return overtaken;
   const source = await makeReceipt(target.project.git.online(), tip, built.commit);
   if (options.dryRun) {
     queue.imagined = built.commit;
@@ -103,9 +105,9 @@ async function attempt(queue: Queue, name: string, head: Oid, deadline: number):
   if (failure) return { ...failure, receipt };
   const moved = await target.advance(move);
   if (moved.kind === "conflict") return { ...conflictWith(uncommitted, moved), receipt };
-  return moved.kind === "moved"
-    ? { kind: "landed", message: `It passed, and ${target.name} is now at ${short(built.commit)}.`, receipt }
-    : { kind: "overtaken", message: `${target.name} moved during each of ${MOST_ATTEMPTS} checks.`, receipt };
+  if (moved.kind === "overtaken") return { ...overtaken, receipt };
+  const message = `It passed, and ${target.name} is now at ${short(built.commit)}.`;
+  return { kind: "landed", message, receipt, blocked: moved.blocked?.length ? moved.blocked : undefined };
 }
 
 function conflictWith(other: string, { paths }: Conflict): Verdict {

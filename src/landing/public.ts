@@ -1,3 +1,4 @@
+import type { ChangeReport } from "../checkpoints/restore/apply.js";
 import type { OperationOptions } from "../core/pace.js";
 import type { NamedPath } from "../core/paths.js";
 import type { Receipt } from "../handover/public.js";
@@ -24,6 +25,8 @@ export interface Candidate {
   readonly name: string;
   readonly message: string;
   readonly conflicts?: readonly NamedPath[];
+  /** It has landed, but these files of the target's checkout could not be brought up to date. */
+  readonly blocked?: ChangeReport["blocked"];
   /** `base` is the target's tip that it was built on, and `head` the commit that was checked. */
   readonly receipt?: Receipt & Partial<CheckFacts>;
 }

@@ -1,8 +1,9 @@
 import type { Checkout } from "../checkpoints/locked-workspace.js";
+import type { ChangeReport } from "../checkpoints/restore/apply.js";
 import { CoppiceError } from "../core/errors.js";
 import type { OperationOptions } from "../core/pace.js";
 import { type BytePath, toBytePath } from "../core/paths.js";
-import { readHead, resolveCommit, shortBranch } from "../git/head.js";
+import { readHead, shortBranch } from "../git/head.js";
 import { gitAt, locateCheckout } from "../git/location.js";
 import type { Oid } from "../git/objects.js";
 import { readPaused } from "../git/paused.js";
@@ -18,6 +19,12 @@ export interface Advance extends OperationOptions {
   readonly to: Oid;
   readonly candidate: string;
   readonly dryRun?: boolean;
+}
+
+export interface Advanced {
+  readonly kind: "moved" | "overtaken";
+  /** Files of the target's checkout that could not be brought up to date. */
+  readonly blocked?: ChangeReport["blocked"];
 }
 
 /** The branch that candidates land on. */
@@ -51,9 +58,7 @@ export class Target {
   }
 
   async tip(): Promise<Oid> {
-    const { git } = this.project;
-    const { exitCode } = await git.run(["check-ref-format", this.ref], { accept: [0, 1] });
-    const tip = exitCode === 0 ? await resolveCommit(git, this.ref) : undefined;
+    const [tip] = await this.project.git.lines(["show-ref", "--verify", "--hash", this.ref], { accept: "any" });
     if (tip !== undefined) return tip;
     throw new CoppiceError("not-found", `There is no branch "${this.name}".`, {
       hint: "Name a local branch with --into.",
@@ -61,7 +66,7 @@ export class Target {
   }
 
   /** Moves the branch by compare-and-swap. Where it is checked out, the files follow and uncommitted work stays. */
-  async advance(move: Advance): Promise<{ readonly kind: "moved" | "overtaken" } | Conflict> {
+  async advance(move: Advance): Promise<Advanced | Conflict> {
     const workspace = await this.findCheckout();
     if (workspace === undefined) return this.swap(move);
     const { from, to, dryRun, signal, onProgress } = move;
@@ -73,16 +78,16 @@ export class Target {
         const edits = await carryEdits(bench, here.local, to);
         if (edits.kind === "conflict") return edits;
         const conclude = () => ({ notice: { kind: "landed", message } }) as const;
-        await become(bench, here, edits.result, { operation: "land", dryRun, conclude });
-        return { kind: "moved" } as const;
+        const { blocked } = await become(bench, here, edits.result, { operation: "land", dryRun, conclude });
+        return { kind: "moved", blocked } as const;
       }).catch(async (error) => {
-        if ((await this.tip()) === from || (await this.tip()) === to) throw error;
+        if ([from, to].includes(await this.tip())) throw error;
         return { kind: "overtaken" } as const;
       });
     });
   }
 
-  private async swap({ from, to, dryRun }: Advance): Promise<{ kind: "moved" | "overtaken" }> {
+  private async swap({ from, to, dryRun }: Advance): Promise<Advanced> {
     try {
       if (!dryRun) await this.project.git.run(["update-ref", "-m", "coppice: land", this.ref, to, from]);
       return { kind: "moved" };

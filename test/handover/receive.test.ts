@@ -153,3 +153,16 @@ test("a damaged hand-over is refused before anything is written", async () => {
   rewrite('s/"format":1/"format":2/');
   await refuses(/Upgrade Coppice/);
 });
+
+test("a partial clone gets every blob of the work, since the remote may drop them", async () => {
+  const net = fleet();
+  net.origin.sh("git config uploadpack.allowFilter true");
+  const here = await (await net.machine("laptop", "--filter=blob:none")).newWorkspace("auth");
+  const box = await net.machine("box", "--filter=blob:none");
+  here.sh("echo committed > a.txt; git commit -qam work; echo staged > a.txt; git add a.txt; echo disk > a.txt");
+  await here.workspace.send();
+  const there = await box.take();
+  await here.workspace.send({ delete: true });
+  net.origin.sh("git gc -q --prune=now");
+  expect(there.sh("git show HEAD:a.txt :a.txt; cat a.txt")).toBe("committed\nstaged\ndisk");
+});

@@ -105,3 +105,10 @@ test("--pr opens one pull request through gh", async () => {
   expect(submit().pullRequest.kind).toBe("existing");
   expect(bin.read("created")).toMatch(/^pr\ncreate\n--head\nauth\n--title\nFix \$\(login\)\n--body\n/);
 });
+
+test("a submodule that lags behind the index is never committed back", async () => {
+  const { net, here } = await workspace();
+  here.sh(`git -c protocol.file.allow=always submodule add -q ${net.url} sub; git commit -qm sub
+    git -C sub checkout -q HEAD~1; echo edit > a.txt`);
+  await expectRefusal(here, () => here.workspace.submit({ message: "Edit" }), "refused", /Submodule "sub" is not at/);
+});

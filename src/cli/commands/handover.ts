@@ -42,7 +42,7 @@ const STATUS_WORDS: Record<HandoverStatus["kind"], (remote: string) => string> =
 
 export async function send(cli: Invocation, flags: SendOptions): Promise<Reply> {
   const workspace = await cli.workspace();
-  const result = await workspace.send({ ...cli.options, ...flags });
+  const result = await workspace.send({ ...cli.cancellable(), ...flags });
   const { history, strandedRef } = result;
   const lines = [
     plain(wordSending(result, workspace.name, flags)),
@@ -60,7 +60,7 @@ export async function send(cli: Invocation, flags: SendOptions): Promise<Reply> 
 }
 
 export async function receive(cli: Invocation, name: string, flags: ReceiveOptions): Promise<Reply> {
-  const result = await (await cli.project()).receive(name, { ...cli.options, ...flags });
+  const result = await (await cli.project()).receive(name, { ...cli.cancellable(), ...flags });
   const { kind, path, imported } = result;
   const lines = [
     ...(result.created && kind !== "dry-run" ? [plain(`Created workspace ${name} in ${path}`)] : []),
@@ -76,7 +76,7 @@ export async function receive(cli: Invocation, name: string, flags: ReceiveOptio
 }
 
 export async function rebase(cli: Invocation, onto: string | undefined, flags: RebaseOptions): Promise<Reply> {
-  const result = await (await cli.workspace()).rebase({ ...cli.options, ...flags, onto });
+  const result = await (await cli.workspace()).rebase({ ...cli.cancellable(), ...flags, onto });
   const { kind, conflictingCommit, replayed, dropped } = result;
   const base = result.anchor.slice(0, 10);
   if (kind === "unchanged") return { result, lines: [`The anchor is ${base} already.`] };
@@ -100,7 +100,7 @@ export async function rebase(cli: Invocation, onto: string | undefined, flags: R
 }
 
 export async function submit(cli: Invocation, flags: SubmitOptions): Promise<Reply> {
-  const result = await (await cli.workspace()).submit({ ...cli.options, ...flags });
+  const result = await (await cli.workspace()).submit({ ...cli.cancellable(), ...flags });
   const { kind, branch, remote, pullRequest } = result;
   const opening = {
     submitted: `Pushed ${branch} to ${remote}.`,

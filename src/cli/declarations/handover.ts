@@ -41,4 +41,13 @@ export const declareHandover: Declare = (program, act) => {
     .option("--pr", "open a pull request through gh")
     .option(...DRY_RUN)
     .action(act(handover, "submit"));
+  program
+    .command("land")
+    .usage("[options] <name...> [-- COMMAND…]")
+    .description("merge each workspace into the target if the result passes the check")
+    .argument("<name...>")
+    .option("--into <branch>", "the target; the default is the branch of the project's own checkout")
+    .option(...MESSAGE)
+    .option(...DRY_RUN)
+    .action(act(() => import("../commands/land.js"), "land"));
 };
