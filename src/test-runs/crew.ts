@@ -13,6 +13,7 @@ import type { Listing } from "./runners/runner.js";
 import type { Subject } from "./subject.js";
 import { type Harness, harnessFor, type Suite } from "./suite.js";
 import { Dependencies } from "./workers/dependencies.js";
+import { markUntouched } from "./workers/dependency-changes.js";
 import { workerEnvironment } from "./workers/environment.js";
 import { dismiss, takeFreeSlot } from "./workers/pool.js";
 import type { Slot } from "./workers/slots.js";
@@ -130,8 +131,7 @@ export class Crew {
     });
     this.workers.push(worker);
     const port = await leasePorts(await context.requireStore({}), slot.name);
-    await worker.reset({ signal, onProgress: run.onProgress });
-    const state = await this.dependencies.bringTo(slot, (path) => worker.isCheckpointed(path));
+    const state = await this.dependencies.bringTo(worker, worker.reset({ signal, onProgress: run.onProgress }));
     if (state === "stale" && number === 1)
       run.note("The installed dependencies are for another lockfile than the one under test.");
     const { temporaryFolder } = worker.job;
@@ -147,7 +147,8 @@ export class Crew {
       this.run.stop("bail");
       return undefined;
     }
-    if (steps.length > 0) await this.dependencies.accept(lane.worker.slot);
+    // What a setup has made of the dependencies is as it should be.
+    if (steps.length > 0) markUntouched(lane.worker.slot);
     return lane;
   }
 

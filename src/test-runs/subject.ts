@@ -1,14 +1,15 @@
 import { capture, type Snapshot } from "../checkpoints/capture.js";
-import { compare } from "../checkpoints/compare.js";
 import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
 import { draftCheckpoint, readCheckpoint } from "../checkpoints/records.js";
 import type { Session } from "../checkpoints/session.js";
 import type { OperationOptions } from "../core/pace.js";
-import { relativeTo, toBytePath, toText } from "../core/paths.js";
-import { Selection } from "../core/selection.js";
+import { type BytePath, childOf, isWithin, relativeTo, toBytePath, toText } from "../core/paths.js";
 import { describeSource, type Source } from "../evidence/receipt.js";
 import { isContent } from "../files/entry.js";
+import { unpack } from "../files/file-table.js";
+import { foldersOf } from "../files/nodes.js";
 import type { GitLocation } from "../git/location.js";
+import type { Store } from "../store/store.js";
 import { describeGitFolder, type GitFolder } from "./workers/git-folder.js";
 
 /** The state that a run tests. It is fixed at the start, so the workspace is free from then on. */
@@ -49,16 +50,23 @@ export function fixSubject(
       source,
       gitFolder,
       home: checkout ?? { workTree: session.path, gitDir: store.path, commonDir: store.path },
-      filesIn: (folder) => session.locked(options, (again) => filesIn(again, snapshot, folder)),
+      filesIn: (folder) => filesIn(store, snapshot, folder),
     };
   });
 }
 
 /** As `Subject.filesIn`, for the present state, of which it takes no checkpoint. */
 export function presentFilesIn(session: Session, folder: string, options: OperationOptions): Promise<string[]> {
-  return session.locked(options, async (held) =>
-    filesIn(held, (await capture(held, { full: false })).snapshot, folder),
-  );
+  return session.locked(options, async (held) => {
+    const { nodes } = await capture(held, { full: false });
+    const paths = foldersOf(nodes.top).flatMap(([path, { files }]) =>
+      [...unpack(files).keys()].map((name) => childOf(path, name)),
+    );
+    return below(
+      folder,
+      paths.filter((path) => isContent(nodes.entry(path))),
+    );
+  });
 }
 
 export async function savePresent(held: LockedWorkspace): Promise<{ id: number; snapshot: Snapshot }> {
@@ -68,9 +76,11 @@ export async function savePresent(held: LockedWorkspace): Promise<{ id: number; 
   return { id: draft.id, snapshot: present.snapshot };
 }
 
-async function filesIn({ objects, root }: LockedWorkspace, { files }: Snapshot, folder: string): Promise<string[]> {
-  const selection = Selection.of(root, folder === "" ? undefined : [folder]);
-  return (await compare(objects, undefined, files, selection))
-    .filter(({ path, after }) => isContent(after) && selection.includes(path))
-    .map(({ path }) => toText(relativeTo(toBytePath(folder), path)));
+async function filesIn({ git }: Store, { files }: Snapshot, folder: string): Promise<string[]> {
+  return below(folder, await git.fields(["ls-tree", "-r", "-z", "--name-only", files.tree]));
+}
+
+function below(folder: string, paths: readonly BytePath[]): string[] {
+  const top = toBytePath(folder);
+  return paths.filter((path) => isWithin(path, top)).map((path) => toText(relativeTo(top, path)));
 }

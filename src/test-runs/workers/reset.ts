@@ -27,8 +27,7 @@ export async function resetFiles(held: LockedWorkspace, target: Snapshot): Promi
 }
 
 /** Deletes what tests have added to a worker's folder. Only call it once their evidence is safe. */
-export async function removeAdditions(held: LockedWorkspace, target: Snapshot): Promise<void> {
-  const present = await capture(held, { full: true });
+export async function removeAdditions(held: LockedWorkspace, present: Capture, target: Snapshot): Promise<void> {
   await removeUncovered(held, present, target);
   for (const { path, before } of await compare(held.objects, target.files, present.snapshot.files))
     if (before === undefined) await deleteTree(`${held.root}/${path}`, held.pace);

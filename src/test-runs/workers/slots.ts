@@ -6,6 +6,7 @@ import { replaceFile } from "../../files/durable.js";
 import { type Lock, tryLock } from "../../store/lock.js";
 import type { Copies } from "../../workspaces/carry.js";
 import type { ProjectContext } from "../../workspaces/context.js";
+import type { Fingerprints } from "./dependency-changes.js";
 import type { GitFolder } from "./git-folder.js";
 
 /** What a worker is doing. For as long as it is on disk, the worker may hold the only copy of some evidence. */
@@ -22,15 +23,11 @@ export interface Job {
   readonly baseline?: { readonly start: Snapshot; readonly since: number };
 }
 
-/** By the path of a folder of dependencies. */
-export type Fingerprints = Readonly<Record<string, string>>;
-
 /** What lets the next run reuse the folder. */
 export interface Warmth {
   readonly copies?: Copies;
-  /** The dependencies as they were in the workspace when they were copied, and as they were left here. */
+  /** The dependencies as they were in the workspace when they were copied. */
   readonly originals?: Fingerprints;
-  readonly copied?: Fingerprints;
   /** The stamp of the index as Coppice left it. */
   readonly index?: string;
 }

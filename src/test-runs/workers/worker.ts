@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { mkdirSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { capture } from "../../checkpoints/capture.js";
+import { type Capture, capture } from "../../checkpoints/capture.js";
 import { TreeReader } from "../../checkpoints/compare.js";
 import { recordsFolder } from "../../checkpoints/ledger-access.js";
 import type { LockedWorkspace } from "../../checkpoints/locked-workspace.js";
@@ -26,6 +26,7 @@ export interface Inspection extends CollectResult {
 export class Worker {
   /** Whether anything has run here since all evidence was last kept. */
   mayHaveChanged = true;
+  private lastCapture: Capture | undefined;
   private session: Session | undefined;
 
   constructor(
@@ -89,6 +90,7 @@ export class Worker {
       const present = await capture(held, { full: true });
       const changedSource = await findChangedSource(held, baseline.start, present.snapshot);
       const collected = await collectEvidence(held, { ...baseline, run, worker, temporaryFolder, present });
+      this.lastCapture = present;
       this.mayHaveChanged = collected.kind !== "collected";
       return { ...collected, changedSource };
     });
@@ -96,11 +98,12 @@ export class Worker {
 
   /** Ends the job. Only call it once `inspect` has kept everything. */
   async clear(): Promise<void> {
-    const { temporaryFolder, baseline, snapshot } = this.job;
+    const { lastCapture } = this;
+    const { temporaryFolder, snapshot } = this.job;
     // Nothing here is needed any more, so whatever a crash leaves is for the next reset.
     await deleteTree(toBytePath(temporaryFolder), new Pace());
     this.slot.endJob();
-    if (baseline) await this.despiteDamage((held) => removeAdditions(held, snapshot));
+    if (lastCapture) await this.locked({}, (held) => removeAdditions(held, lastCapture, snapshot));
   }
 
   async close(): Promise<void> {
