@@ -106,6 +106,7 @@ describe("settings that are there", () => {
     ["comments, tabs, CRLF and a byte-order mark", '\uFEFF{\r\n\t// café\r\n\t"model": "x" // mine\r\n}\r\n'],
     ["hooks of their own on one line", JSON.stringify({ hooks: { Stop: [{ hooks: [THEIRS] }] }, env: { A: "1" } })],
     ["a trailing comma and a large number", '{\n    "id": 12345678901234567890,\n}'],
+    ["nothing in them", "{}"],
     ["nothing but a comment", "{\n  // later\n}\n"],
   ])("with %s are kept, and come back byte for byte", async (_, text) => {
     const repo = await sandbox({}, { ".claude/settings.json": text });
@@ -134,7 +135,7 @@ describe("settings that are there", () => {
         const text = JSON.stringify({ hooks: table }, null, indent);
         const [added, removed] = [hooks, undefined].map((wanted) => settingsFormat.write(text, "claude", wanted));
         expect(new Set(settingsFormat.read(added, "claude").events)).toEqual(new Set(hooks.events));
-        expect(JSON.stringify(JSON.parse(removed ?? "{}"))).not.toMatch(/coppice|\[\]/);
+        expect(JSON.stringify(JSON.parse(removed))).not.toMatch(/coppice|\[\]/);
         expect([theirsIn(added), theirsIn(removed)]).toEqual([theirsIn(text), theirsIn(text)]);
       },
     );
@@ -164,12 +165,14 @@ describe("settings that are there", () => {
   });
 
   test("are followed through a link, but never out of the project", async () => {
-    const repo = await sandbox({}, { "shared.json": '{"a":1}' });
+    const repo = await sandbox({}, { "shared.json": "{}" });
     repo.sh("mkdir .claude ../dotfiles; ln -s ../shared.json .claude/settings.json; ln -s ../dotfiles .codex");
     await initProject(repo.path, { agents: ["claude"] });
     expect(settingsOf(repo, "shared.json")).toHaveProperty("hooks.Stop");
     await expect(initProject(repo.path, { agents: ["codex"] })).rejects.toMatchObject({ code: "refused" });
     expect(repo.beside("dotfiles").files()).toEqual({});
+    await repo.project.removeHooks();
+    expect(repo.read(".claude/settings.json")).toBe("{}");
   });
 });
 

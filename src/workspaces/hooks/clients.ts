@@ -118,4 +118,6 @@ export interface HookFormat {
   read(text: string, agent: Agent): Hooks | undefined;
   /** Without `hooks`, Coppice's are taken out. */
   write(text: string | undefined, agent: Agent, hooks: Hooks | undefined): string | undefined;
+  /** Whether the text says no more than a missing file would. */
+  isBlank?(text: string, agent: Agent): boolean;
 }

@@ -15,6 +15,7 @@ import { basename, dirname, join } from "node:path";
 import { CoppiceError, ifExists } from "../../core/errors.js";
 import { isWithin } from "../../core/paths.js";
 import { replaceFile } from "../../files/durable.js";
+import { gitAt, locateCheckout } from "../../git/location.js";
 import { type Agent, CLIENTS, type HookFormat, type Hooks } from "./clients.js";
 
 const IGNORE_HEADING = "# Coppice's hooks are no part of this workspace's work.\n";
@@ -44,7 +45,8 @@ export class HookFile {
   async textWith(hooks: Hooks | undefined): Promise<string | undefined> {
     if (hooks === undefined && (await this.read()) === undefined) return this.text;
     const text = await this.withFormat((format) => format.write(this.text, this.agent, hooks));
-    if (text === this.text || isWithin(realTarget(this.path), this.top)) return text;
+    if (text === this.text) return text;
+    if (isWithin(realTarget(this.path), this.top)) return text && (await this.isNeedless(text)) ? undefined : text;
     throw new CoppiceError("refused", `${this.path} leads out of the workspace, through a link.`, {
       hint: "Other projects may share that file. Add the hooks to it by hand, or name only the other agents.",
     });
@@ -63,6 +65,14 @@ export class HookFile {
     writeFileSync(temporary, "");
     if (mode !== undefined) chmodSync(temporary, mode);
     await replaceFile(path, text, temporary);
+  }
+
+  /** A link, or a file that git tracks, is the user's even when it is blank. */
+  private async isNeedless(text: string): Promise<boolean> {
+    const isBlank = await this.withFormat((format) => format.isBlank?.(text, this.agent));
+    if (!isBlank || realTarget(this.path) !== this.path) return false;
+    const checkout = locateCheckout(this.top);
+    return !checkout || (await gitAt(checkout).fields(["ls-files", "-z", "--", this.name])).length === 0;
   }
 
   private get ignoreFile(): string {

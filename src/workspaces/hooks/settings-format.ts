@@ -25,11 +25,10 @@ export const settingsFormat: HookFormat = {
 
   write(text, agent, hooks) {
     const json = open(text, agent);
-    const before = json.text;
     const find = (suits: (handler: Handler) => unknown) => handlersIn(json, agent).find(suits);
     const isUnwanted = ({ event, command }: Handler) => command && !hooks?.events.includes(event);
     for (let found = find(isUnwanted); found; found = find(isUnwanted)) json.remove(withAllItEmpties(found.node));
-    if (hooks === undefined) return json.text === before ? text : isEmpty(json.text, agent) ? undefined : json.text;
+    if (hooks === undefined) return json.text;
 
     const isOutdated = ({ command }: Handler) => command && command.value !== hooks.command;
     for (let found = find(isOutdated); found?.command; found = find(isOutdated))
@@ -41,14 +40,12 @@ export const settingsFormat: HookFormat = {
       if (!find((handler) => handler.command && handler.event === event)) add(json, agent, event, hooks.command);
     return json.text;
   },
+
+  isBlank: (text, agent) => text.replace(/\s/g, "") === blankFile(agent).replace(/\s/g, ""),
 };
 
 function blankFile(agent: Agent): string {
   return CLIENTS[agent].format === "flat" ? '{\n  "version": 1\n}\n' : "{}\n";
-}
-
-function isEmpty(text: string, agent: Agent): boolean {
-  return text.replace(/\s/g, "") === blankFile(agent).replace(/\s/g, "");
 }
 
 function open(text: string | undefined, agent: Agent): JsonText {
