@@ -2,28 +2,42 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, rmSync } from "node:fs";
-import { createServer } from "node:net";
+import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { openProject } from "../dist/index.js";
 import { HOME } from "./corpus.js";
 import { median, race, ratio } from "./race.js";
 import { git } from "./shell.js";
 
-/** A real `git daemon` for each connection on loopback, and a count of the bytes that pass either way. */
-async function serve(folder) {
-  const traffic = { bytes: 0 };
-  const count = (chunk) => {
-    traffic.bytes += chunk.length;
-  };
-  const server = createServer({ allowHalfOpen: true, noDelay: true }, (socket) => {
-    const args = ["daemon", "--inetd", "--export-all", "--enable=receive-pack", `--base-path=${folder}`];
-    const { stdin, stdout } = spawn("git", args, { stdio: ["pipe", "pipe", "ignore"] });
-    for (const stream of [socket, stdin]) stream.on("error", () => {});
-    socket.on("data", count).pipe(stdin);
-    stdout.on("data", count).pipe(socket);
-  }).listen(0, "127.0.0.1");
+async function listen(onConnection) {
+  const server = createServer({ allowHalfOpen: true, noDelay: true }, onConnection).listen(0, "127.0.0.1");
   await once(server, "listening");
-  return { server, traffic, url: `git://127.0.0.1:${server.address().port}` };
+  return server;
+}
+
+/** A `git daemon` on loopback, behind a relay that counts the bytes that pass either way. */
+async function serve(folder) {
+  const probe = await listen();
+  const { port } = probe.address();
+  await once(probe.close(), "close");
+  const place = ["--listen=127.0.0.1", `--port=${port}`, `--base-path=${folder}`];
+  const daemon = spawn("git", ["daemon", "--verbose", "--export-all", "--enable=receive-pack", ...place]);
+  // Its first line says that it is ready.
+  await once(daemon.stderr, "data");
+  daemon.stderr.resume();
+
+  const traffic = { bytes: 0 };
+  const relay = await listen((near) => {
+    const far = connect({ host: "127.0.0.1", port, allowHalfOpen: true, noDelay: true });
+    for (const socket of [near, far]) {
+      socket.on("error", () => {});
+      socket.on("data", (chunk) => {
+        traffic.bytes += chunk.length;
+      });
+    }
+    near.pipe(far).pipe(near);
+  });
+  return { traffic, url: `git://127.0.0.1:${relay.address().port}`, stop: () => [relay.close(), daemon.kill()] };
 }
 
 /** Each contestant has a remote and two checkouts of its own, so neither finds the other's objects. */
@@ -66,7 +80,7 @@ async function handOver(corpus) {
   const folder = join(HOME, "handover");
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder);
-  const { server, traffic, url } = await serve(folder);
+  const { traffic, url, stop } = await serve(folder);
   const sides = {
     coppice: await withCoppice(await setUp(corpus, folder, url, "coppice")),
     baseline: withGit(await setUp(corpus, folder, url, "git")),
@@ -84,7 +98,7 @@ async function handOver(corpus) {
   }
   const times = await race(contestants, { rounds: corpus.rounds, before: (name) => edits[name](), each: true });
   for (const project of sides.coppice.projects) await project.close();
-  server.close();
+  stop();
   rmSync(folder, { recursive: true });
   const kilobytes = (name) => `${(median(bytes[name]) / 1000).toFixed(1)} KB`;
   return [

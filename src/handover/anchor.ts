@@ -1,20 +1,20 @@
 import { endsOf } from "../checkpoints/locked-workspace.js";
-import { type Applied, withPresent } from "../checkpoints/restore/apply.js";
+import type { Applied } from "../checkpoints/restore/apply.js";
 import { countCommits, type Stranded } from "../checkpoints/restore/head-plan.js";
 import { lineOf } from "../checkpoints/restore/line.js";
 import type { Config } from "../core/config.js";
 import { CoppiceError } from "../core/errors.js";
 import { toBytePath } from "../core/paths.js";
 import { type Proof, proveAncestry, type UnknownReason } from "../git/ancestry.js";
-import { type Head, readHead, resolveCommit, sameHead } from "../git/head.js";
+import { type Head, readHead, resolveCommit } from "../git/head.js";
 import type { Oid } from "../git/objects.js";
 import { readPaused } from "../git/paused.js";
 import type { Remote } from "../git/remote.js";
 import { reinstate } from "../store/transfer.js";
 import { withNews } from "./exchanges.js";
-import { become, type Here } from "./form/become.js";
+import { become } from "./form/become.js";
 import { cleanForm } from "./form/form.js";
-import { readPresent } from "./form/read.js";
+import { withHere } from "./form/here.js";
 import type { Workbench } from "./form/workbench.js";
 import { commitOfEdits } from "./stranding.js";
 
@@ -100,21 +100,6 @@ export function pausedOperation(workspace: string, operation: string): CoppiceEr
   });
 }
 
-/** Gives `work` the present state, while git is kept from changing it. What was proved of `head` holds for it. */
-export function withHere<T>(
-  bench: Workbench,
-  head: Head,
-  dryRun: boolean | undefined,
-  work: (here: Here) => Promise<T>,
-): Promise<T> {
-  return withPresent(bench.held, dryRun, async (present) => {
-    if (sameHead(present.snapshot.git?.head, head)) return work({ present, local: await readPresent(bench, present) });
-    throw new CoppiceError("busy", `HEAD of "${bench.held.name}" has just moved, so nothing was changed.`, {
-      hint: "Run the command again.",
-    });
-  });
-}
-
 /** Takes a workspace whose HEAD has provably left the anchor back to it, and strands all that was there. */
 export async function realign(
   bench: Workbench,
@@ -129,7 +114,7 @@ export async function realign(
     (stranded
       ? ` What was there, uncommitted edits included, is on ${stranded.ref}; no remote has ${unpushed} of its commits. Nothing was replayed.`
       : "");
-  return withHere(bench, head, dryRun, async (here) => {
+  return withHere(bench, { head, dryRun }, async (here) => {
     const moved = await become(bench, here, await cleanForm(bench.objects, home, anchor), {
       operation: "realign",
       dryRun,

@@ -4,6 +4,7 @@ import { decodeCommit, type Oid } from "../git/objects.js";
 import type { Remote } from "../git/remote.js";
 import { handoverRef } from "./exchanges.js";
 import type { Form } from "./form/form.js";
+import type { FormObjects } from "./form/objects.js";
 import { type Label, unpackParcel } from "./parcel.js";
 
 /** What a remote has under a workspace's name. */
@@ -35,12 +36,18 @@ export async function listOffer(remote: Remote, name: string): Promise<Listed | 
   return branch === undefined ? undefined : { source: "branch", commit: branch };
 }
 
-/** `known` is an earlier hand-over that is here already. */
-export async function fetchOffer(remote: Remote, { source, commit }: Listed, known?: Oid): Promise<Offer> {
-  await remote.fetch(commit, known);
+/** `known` is an earlier hand-over, from which only the difference need travel if it is still here. */
+export async function fetchOffer(
+  remote: Remote,
+  { source, commit }: Listed,
+  objects?: FormObjects,
+  known?: Oid,
+): Promise<Offer> {
+  await remote.fetch(commit, known && objects?.isInRepository(known) ? known : undefined);
   if (source === "branch") return { source, commit, head: commit };
-  const { stdout } = await remote.git.run(["cat-file", "commit", commit]);
-  const { form, label } = unpackParcel(decodeCommit(stdout)) ?? {};
+  const content = await (objects?.read(commit) ??
+    remote.git.run(["cat-file", "commit", commit]).then(({ stdout }) => stdout));
+  const { form, label } = unpackParcel(decodeCommit(content)) ?? {};
   if (form?.anchor && form.head.commit && label && (await isBranchName(remote, form.head.branch)))
     return { source, commit, head: form.head.commit, form: { ...form, anchor: form.anchor }, label };
   throw new CoppiceError("refused", `What ${remote.name} holds as this hand-over, ${commit}, is not one.`, {

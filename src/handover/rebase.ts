@@ -14,11 +14,11 @@ import {
   requireOnAnchor,
   short,
   unknownAncestry,
-  withHere,
   wordUnknown,
 } from "./anchor.js";
 import { become } from "./form/become.js";
 import { carryEdits } from "./form/carry.js";
+import { withHere } from "./form/here.js";
 import { atWorkbench, type Workbench } from "./form/workbench.js";
 import type { RebaseOptions, RebaseResult } from "./public.js";
 import { type Replayed, replay } from "./replay.js";
@@ -48,7 +48,7 @@ async function moveWork(bench: Workbench, onto: Oid, dryRun: boolean | undefined
   if (commits.kind === "conflict")
     return { kind: "conflict", ...facts, conflicts: commits.paths.map(named), conflictingCommit: commits.commit };
 
-  return withHere(bench, head, dryRun, async (here) => {
+  return withHere(bench, { head, dryRun }, async (here) => {
     const edits = await carryEdits(bench, here.local, commits.head);
     if (edits.kind === "conflict") return { kind: "conflict", ...facts, conflicts: edits.paths.map(named) };
     const message = `The workspace was rebased from ${short(anchor)} onto ${short(onto)}, uncommitted edits included.`;

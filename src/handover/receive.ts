@@ -20,7 +20,7 @@ import {
   warnOfUnknown,
   wordUnknown,
 } from "./anchor.js";
-import { recordOf, settlePush, withNews } from "./exchanges.js";
+import { settlePush, withNews } from "./exchanges.js";
 import { atWorkbench, type Workbench } from "./form/workbench.js";
 import { fetchOffer, listOffer, type Offer } from "./offer.js";
 import type { ReceiveOptions, ReceiveResult } from "./public.js";
@@ -72,8 +72,7 @@ async function decide(bench: Workbench, { dryRun }: ReceiveOptions, fetched: Off
     const { last } = await settlePush(held, remote.name, listed.commit);
     const isKnown = listed.commit === last?.commit || held.ledger.state.handover?.branchTips?.includes(listed.commit);
     if (isKnown) return compareWithKnown(bench, listed, head);
-    const known = recordOf(held.ledger.state, remote.name).last?.commit;
-    return fetchOffer(remote, listed, known && objects.isInRepository(known) ? known : undefined);
+    return fetchOffer(remote, listed, objects, last?.commit);
   });
   if ("kind" in offer) return offer;
   const { anchor, allocation } = held.ledger.state;

@@ -3,8 +3,8 @@ import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
 import { CoppiceError } from "../core/errors.js";
 import { readHead } from "../git/head.js";
 import type { Oid } from "../git/objects.js";
-import { withHere } from "./anchor.js";
 import { become } from "./form/become.js";
+import { withHere } from "./form/here.js";
 import { type BenchOptions, withWorkbench } from "./form/workbench.js";
 import { checkNested } from "./nested.js";
 import { listLeft, prepareForPush, wrap } from "./outgoing.js";
@@ -45,7 +45,7 @@ export function takeShipment(held: LockedWorkspace, commit: Oid, options: BenchO
     const head = await readHead(checkout, checkout.git);
     const target = { ...form, head: { commit: form.head.commit }, anchor: undefined };
     const move = { operation: "receive", superseded: head.commit } as const;
-    const { blocked } = await withHere(bench, head, false, (here) => become(bench, here, target, move));
+    const { blocked } = await withHere(bench, { head }, (here) => become(bench, here, target, move));
     if (blocked[0])
       throw new CoppiceError("busy", `"${blocked[0].path}" could not be written.`, { hint: "Try again." });
   });

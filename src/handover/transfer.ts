@@ -5,10 +5,11 @@ import type { Exchange, Line } from "../checkpoints/restore/line.js";
 import { isAncestor } from "../git/ancestry.js";
 import type { Head } from "../git/head.js";
 import type { Oid } from "../git/objects.js";
-import { short, withHere } from "./anchor.js";
+import { short } from "./anchor.js";
 import { recordOf, withBranchTips, withRecord } from "./exchanges.js";
 import { become } from "./form/become.js";
 import { cleanForm, type Form, hasEdits, workOf } from "./form/form.js";
+import { withHere } from "./form/here.js";
 import { readPresent } from "./form/read.js";
 import type { Workbench } from "./form/workbench.js";
 import { importHistory } from "./history.js";
@@ -52,7 +53,7 @@ export async function transfer(bench: Workbench, offer: Offer, request: Transfer
   const line = lineAfter(bench, offer, target);
   const isOld = await bringsNothing(bench, offer, target, head, last);
 
-  const decision = await withHere(bench, head, dryRun, async (here): Promise<Decision> => {
+  const decision = await withHere(bench, { head, dryRun, trustsWatcher: true }, async (here): Promise<Decision> => {
     const work = workOf(here.local);
     if (work === workOf(target) || isOld) {
       if (!dryRun) await held.ledger.commit({ ...held.ledger.state, ...line });

@@ -7,9 +7,10 @@ import { readHead, shortBranch } from "../git/head.js";
 import { gitAt, locateCheckout } from "../git/location.js";
 import type { Oid } from "../git/objects.js";
 import { readPaused } from "../git/paused.js";
-import { pausedOperation, readSettledHead, short, withHere } from "../handover/anchor.js";
+import { pausedOperation, readSettledHead, short } from "../handover/anchor.js";
 import { become } from "../handover/form/become.js";
 import { type Conflict, carryEdits } from "../handover/form/carry.js";
+import { withHere } from "../handover/form/here.js";
 import { atWorkbench } from "../handover/form/workbench.js";
 import { projectCheckout } from "../handover/revisions.js";
 import type { ProjectContext } from "../workspaces/context.js";
@@ -74,7 +75,7 @@ export class Target {
       const head = await readSettledHead(bench, "any");
       if (head.branch !== toBytePath(this.ref) || head.commit !== from) return { kind: "overtaken" } as const;
       const message = `"${move.candidate}" has landed: ${this.name} moved from ${short(from)} to ${short(to)}. Uncommitted edits were kept.`;
-      return withHere(bench, head, dryRun, async (here) => {
+      return withHere(bench, { head, dryRun }, async (here) => {
         const edits = await carryEdits(bench, here.local, to);
         if (edits.kind === "conflict") return edits;
         const conclude = () => ({ notice: { kind: "landed", message } }) as const;

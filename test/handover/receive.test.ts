@@ -1,3 +1,5 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { expect, test } from "vitest";
 import { expectRefusal, FILES, fleet, REF } from "./fleet.js";
 
@@ -165,4 +167,20 @@ test("a partial clone gets every blob of the work, since the remote may drop the
   await here.workspace.send({ delete: true });
   net.origin.sh("git gc -q --prune=now");
   expect(there.sh("git show HEAD:a.txt :a.txt; cat a.txt")).toBe("committed\nstaged\ndisk");
+});
+
+test("an edit that the watcher has missed is stranded all the same", async () => {
+  const { box, here } = await fleet().pair();
+  await box.open({ watch: true });
+  await here.workspace.send();
+  const there = await box.take();
+  here.write({ "a.txt": "sent" });
+  await here.workspace.send();
+  // Nothing reports a write through a mapping that is still open.
+  const script =
+    "import mmap,sys; f=open('a.txt','r+b'); m=mmap.mmap(f.fileno(),0); m[0:3]=b'MAP'; print(flush=True); sys.stdin.read()";
+  const writer = spawn("python3", ["-c", script], { cwd: there.path });
+  await once(writer.stdout, "data");
+  const { result } = await box.take().finally(() => writer.stdin.end());
+  expect([there.read("a.txt"), there.sh(`git show ${result.strandedRef}:a.txt | head -1`)]).toEqual(["sent", "MAP"]);
 });

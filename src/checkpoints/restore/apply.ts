@@ -50,14 +50,15 @@ export interface ChangeReport {
 /** "partial" means that some paths are `blocked`. */
 export type Applied<Done extends string> = ChangeReport & { readonly kind: Done | "partial" | "dry-run" };
 
-/** Gives `work` the present state, from a full scan, while git is kept from changing it. */
+/** Gives `work` the present state, by default from a full scan, while git is kept from changing it. */
 export function withPresent<T>(
   held: LockedWorkspace,
   dryRun: boolean | undefined,
   work: (present: Capture) => Promise<T>,
+  { full } = { full: true },
 ): Promise<T> {
   held.objects.expectReads();
-  const run = async () => work(await capture(held, { full: true }));
+  const run = async () => work(await capture(held, { full }));
   return dryRun ? run() : withIndexLock(held, run);
 }
 

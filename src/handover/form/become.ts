@@ -1,4 +1,4 @@
-import type { Capture, GitState } from "../../checkpoints/capture.js";
+import type { GitState } from "../../checkpoints/capture.js";
 import type { EntryList } from "../../checkpoints/entry-list.js";
 import { type Applied, apply, type Request } from "../../checkpoints/restore/apply.js";
 import { planSteps } from "../../checkpoints/restore/steps.js";
@@ -7,17 +7,11 @@ import { ancestorsOf, type BytePath, toText } from "../../core/paths.js";
 import { DEFAULT_FOLDER, gitModeOf } from "../../files/entry.js";
 import { addNestedTree, Mode, type Oid } from "../../git/objects.js";
 import { attributeFilesAbove, commitsOf, type Form } from "./form.js";
+import { checkAgainstDisk, type Here } from "./here.js";
 import { isSafePath } from "./names.js";
-import type { LocalForm } from "./read.js";
 import { joinIndex } from "./stored-index.js";
 import { diffTrees, findInTree, type Leaf, leafOf, sameLeaf } from "./trees.js";
 import type { Workbench } from "./workbench.js";
-
-/** The present state, in both forms. */
-export interface Here {
-  readonly present: Capture;
-  readonly local: LocalForm;
-}
 
 export type Move = Pick<Request, "operation" | "dryRun" | "edits" | "superseded" | "conclude">;
 
@@ -25,6 +19,7 @@ export type Move = Pick<Request, "operation" | "dryRun" | "edits" | "superseded"
 export async function become(bench: Workbench, here: Here, target: Form, move: Move): Promise<Applied<"moved">> {
   const { wanted, git } = await planForm(bench, here, target);
   const plan = await planSteps(bench.held, wanted);
+  checkAgainstDisk(here, plan.steps);
   const [obstacle] = plan.blocked;
   if (obstacle) {
     const message = `"${toText(obstacle.path)}" is in the way and cannot be saved (${obstacle.reason}), so nothing was changed.`;

@@ -19,6 +19,10 @@ import {
 import { encodePack } from "../../git/pack.js";
 import { keepAlive } from "../../store/transfer.js";
 
+/** What each open workspace used last time. The next hand-over reads mostly the same trees. */
+const lastUsed = new WeakMap<object, ReadonlyMap<Oid, Buffer>>();
+const MOST_REMEMBERED = 4 * 2 ** 20;
+
 /**
  * Reads objects from the store or the repository, whichever has them. New ones stay in memory
  * until `publish` gives them to the repository or `keep` to the store.
@@ -52,12 +56,10 @@ export class FormObjects implements ObjectSource, ObjectSink {
     return this.add("commit", encodeCommit({ ...commit, parents: [...new Set(commit.parents)] }, time));
   }
 
-  async read(oid: Oid): Promise<Buffer> {
-    const reading = this.made.get(oid)?.content ?? this.readings.get(oid);
-    if (reading) return reading;
-    const started = this.held.objects.has(oid) ? this.held.objects.read(oid) : this.readFromRepository(oid);
-    this.readings.set(oid, started);
-    return started;
+  read(oid: Oid): Promise<Buffer> {
+    const reading = this.readings.get(oid) ?? this.load(oid);
+    this.readings.set(oid, reading);
+    return reading;
   }
 
   async commit(oid: Oid): Promise<Commit> {
@@ -111,6 +113,14 @@ export class FormObjects implements ObjectSource, ObjectSink {
   }
 
   async close(): Promise<void> {
+    let room = MOST_REMEMBERED;
+    const remembered = new Map<Oid, Buffer>();
+    for (const oid of new Set([...this.made.keys(), ...this.readings.keys()])) {
+      const content = await this.read(oid).catch(() => undefined);
+      room -= content?.length ?? 0;
+      if (content && room >= 0) remembered.set(oid, content);
+    }
+    lastUsed.set(this.held.ledger, remembered);
     for (const folder of this.folders) folder.close();
     await this.reader.close();
   }
@@ -130,7 +140,11 @@ export class FormObjects implements ObjectSource, ObjectSink {
     return { trees, blobs };
   }
 
-  private async readFromRepository(oid: Oid): Promise<Buffer> {
+  private async load(oid: Oid): Promise<Buffer> {
+    const { ledger, objects } = this.held;
+    const known = this.made.get(oid)?.content ?? lastUsed.get(ledger)?.get(oid);
+    if (known) return known;
+    if (objects.has(oid)) return objects.read(oid);
     const object = await this.reader.read(oid);
     if (object) return object.content;
     throw new CoppiceError("damaged", `The repository lacks object ${oid}.`, {

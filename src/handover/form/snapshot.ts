@@ -10,8 +10,9 @@ import type { Repository } from "../../files/repository.js";
 import { NO_STAMP } from "../../files/stamp.js";
 import type { Oid } from "../../git/objects.js";
 import type { ObjectPool } from "../../store/object-pool.js";
-import { type Here, planForm } from "./become.js";
+import { planForm } from "./become.js";
 import type { Form } from "./form.js";
+import type { Here } from "./here.js";
 import { splitEdits } from "./trees.js";
 import type { Workbench } from "./workbench.js";
 
