@@ -20,8 +20,8 @@ Take a checkpoint before risky work. Whatever restore, revert, receive or rebase
 A tool works in the workspace that this server was started in unless it is given another: after moving to another worktree, name it.
 Every result has a kind. "notices" are facts about the workspace that are given only once. "omitted" counts what was cut from a long result.`;
 
-/** Paged by their tools, which have told the model where the next page starts. */
-const PAGED_FIELDS = ["patch", "content"];
+/** A page has said where the next one starts, and a notice is not given twice. */
+const KEPT_WHOLE = ["patch", "content", "notices"];
 
 /** Resolves once the client has gone, or `signal` has fired, and every call has ended. */
 export async function serveMcp(home: Home, signal: AbortSignal): Promise<void> {
@@ -68,7 +68,8 @@ async function call(
 ): Promise<CallToolResult> {
   let project: Project | undefined;
   let used: Workspace | undefined;
-  let result: { readonly kind: string };
+  let result: object;
+  let isError = false;
   try {
     const top = home.top();
     // Opened afresh, it has today's settings, and many agents' servers hold no watchers between them.
@@ -81,17 +82,18 @@ async function call(
     result = await tool.run({ project, workspace, ...progressFor(context) }, input);
   } catch (cause) {
     const { code, message, hint } = explain(cause);
-    result = { kind: "error", ...{ code, message, hint } };
+    result = { kind: "error", code, message, hint };
+    isError = true;
   }
   // A cancelled call's result is thrown away, so it must take no notice.
   const notices = await used?.takeNotices({ signal: context.mcpReq.signal }).catch(() => []);
   await project?.close();
-  const facts = bound({ workspace: used?.name, ...result, ...(notices?.length && { notices }) }, PAGED_FIELDS);
+  const facts = bound({ workspace: used?.name, ...result, ...(notices?.length && { notices }) }, KEPT_WHOLE);
   // Some clients show the model only the text, and others only the structure.
   return {
     content: [{ type: "text", text: JSON.stringify(facts) }],
     structuredContent: facts,
-    isError: result.kind === "error",
+    isError,
   };
 }
 

@@ -127,15 +127,16 @@ describe("settings that are there", () => {
       fc.record({ matcher: fc.constant("*"), hooks: fc.array(handler, { minLength: 1, maxLength: 3 }) }),
       { minLength: 1, maxLength: 3 },
     );
-    const theirsIn = (text) => text?.split(THEIRS.command).length ?? 1;
+    const theirsIn = (text) => JSON.stringify(parse(text)).split(THEIRS.command).length;
     const property = fc.property(
       fc.record({ Stop: groups, Other: groups }),
       fc.constantFrom(0, 2, "\t"),
-      (table, indent) => {
-        const text = JSON.stringify({ hooks: table }, null, indent);
+      fc.constantFrom("", ' // "why"\n', "/* why */"),
+      (table, indent, comment) => {
+        const text = JSON.stringify({ hooks: table }, null, indent).replace(/([[,])(\s*\{)/g, `$1${comment}$2`);
         const [added, removed] = [hooks, undefined].map((wanted) => settingsFormat.write(text, "claude", wanted));
         expect(new Set(settingsFormat.read(added, "claude").events)).toEqual(new Set(hooks.events));
-        expect(JSON.stringify(JSON.parse(removed))).not.toMatch(/coppice|\[\]/);
+        expect(JSON.stringify(parse(removed))).not.toMatch(/coppice|\[\]/);
         expect([theirsIn(added), theirsIn(removed)]).toEqual([theirsIn(text), theirsIn(text)]);
       },
     );
@@ -155,6 +156,7 @@ describe("settings that are there", () => {
     [".gemini/settings.json", "[]", "does not hold a JSON object"],
     [".cursor/hooks.json", '{"hooks":{"stop":{}}}', '"hooks.stop" is not a list'],
     [".codex/hooks.json", Buffer.from("\uFEFF{}", "utf16le"), "not UTF-8"],
+    [".codex", "", "is not a folder"],
     [".opencode/plugins/coppice.js", "export {};", "not written by Coppice"],
   ])("and cannot take hooks are named, and nothing changes: %s, %#", async (file, text, cause) => {
     const repo = await sandbox({}, { [file]: text });
@@ -162,6 +164,7 @@ describe("settings that are there", () => {
     const error = await initProject(repo.path, { agents: AGENTS }).catch((error) => error);
     expect(error).toMatchObject({ code: "bad-config", message: expect.stringMatching(`${file}.*${cause}`) });
     expect([repo.files(), repo.exists(".git/coppice")]).toEqual([before, false]);
+    expect((await initProject(repo.path, { agents: ["claude"] })).hooks).toHaveLength(1);
   });
 
   test("are followed through a link, but never out of the project", async () => {

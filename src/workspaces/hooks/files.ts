@@ -12,7 +12,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { CoppiceError, ifExists } from "../../core/errors.js";
+import { CoppiceError, ifExists, isSystemError } from "../../core/errors.js";
 import { isWithin } from "../../core/paths.js";
 import { replaceFile } from "../../files/durable.js";
 import { gitAt, locateCheckout } from "../../git/location.js";
@@ -24,6 +24,8 @@ const IGNORE_HEADING = "# Coppice's hooks are no part of this workspace's work.\
 export class HookFile {
   readonly path: string;
   readonly text: string | undefined;
+  /** It matters only once the file is to hold hooks. */
+  private readonly problem: string | undefined;
 
   constructor(
     readonly top: string,
@@ -31,9 +33,15 @@ export class HookFile {
     readonly name = CLIENTS[agent].file,
   ) {
     this.path = join(top, name);
-    const bytes = ifExists(() => readFileSync(this.path));
-    if (bytes && !isUtf8(bytes)) throw this.unusable("it is not UTF-8");
-    this.text = bytes?.toString();
+    try {
+      const bytes = readFileSync(this.path);
+      this.text = bytes.toString();
+      if (!isUtf8(bytes)) this.problem = "it is not UTF-8";
+    } catch (error) {
+      if (!isSystemError(error)) throw error;
+      if (error.code === "ENOTDIR") this.problem = `${dirname(name)} is not a folder`;
+      else if (error.code !== "ENOENT") this.problem = `it cannot be read (${error.code})`;
+    }
   }
 
   async read(): Promise<Hooks | undefined> {
@@ -88,6 +96,7 @@ export class HookFile {
   }
 
   private async withFormat<T>(work: (format: HookFormat) => T): Promise<T> {
+    if (this.problem) throw this.unusable(this.problem);
     const format =
       CLIENTS[this.agent].format === "plugin"
         ? (await import("./plugin-format.js")).pluginFormat

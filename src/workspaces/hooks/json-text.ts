@@ -19,13 +19,8 @@ export class JsonText {
     const json = (key === undefined ? "" : `${JSON.stringify(key)}: `) + JSON.stringify(value, null, this.step);
     const item = lineBreak + json.replaceAll("\n", lineBreak);
     const last = container.children?.at(-1);
-    if (last) this.splice(endOf(last), endOf(last), `,${item}`);
-    else
-      this.splice(
-        container.offset + 1,
-        container.offset + 1,
-        item + (this.isBlank(container) ? this.newline + outer : ""),
-      );
+    const at = last ? endOf(last) : container.offset + 1;
+    this.splice(at, at, last ? `,${item}` : item + (this.isOneLine(container) ? this.newline + outer : ""));
   }
 
   replace(node: Node, value: unknown): void {
@@ -40,7 +35,7 @@ export class JsonText {
     const previous = siblings[siblings.indexOf(item) - 1];
     const [before, after] = [this.text.slice(0, item.offset), this.text.slice(endOf(item))];
     // The line break that ends a comment must stay.
-    const kept = /\/\/[^"\n]*$/.test(before.trimEnd()) && !/^,?\s*\n/.test(after) ? before : before.trimEnd();
+    const kept = /\/\/.*$/.test(before.trimEnd()) && !/^\s*\n/.test(after) ? before : before.trimEnd();
     const comma = this.commaAfter(previous ?? item);
     if (previous) this.set(kept.slice(0, comma) + kept.slice((comma as number) + 1) + after);
     else if (comma !== undefined) this.set(kept + this.text.slice(endOf(item), comma) + this.text.slice(comma + 1));
@@ -58,7 +53,7 @@ export class JsonText {
     return /^[ \t]*/.exec(this.text.slice(this.text.lastIndexOf("\n", offset) + 1))?.[0] ?? "";
   }
 
-  private isBlank({ offset, length }: Node): boolean {
+  private isOneLine({ offset, length }: Node): boolean {
     return !this.text.slice(offset, offset + length).includes("\n");
   }
 
