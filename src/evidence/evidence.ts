@@ -20,7 +20,7 @@ export class Evidence {
   readonly #settle: () => Promise<unknown>;
 
   /** @internal `settle` collects the evidence of runs whose process died. */
-  constructor(context: ProjectContext, settle: () => Promise<unknown> = async () => {}) {
+  constructor(context: ProjectContext, settle: () => Promise<unknown>) {
     this.#context = context;
     this.#settle = settle;
   }

@@ -28,7 +28,7 @@ export function Overview({ pulses }: Pick<Live, "pulses">) {
                 <Row key={workspace.name} workspace={workspace} overlaps={overlaps} />
               ))}
             </section>
-            {workspaces.length < 2 && (
+            {workspaces.length < 2 && workspaces.every(hasHead) && (
               <Blank icon="fork" title="Give each agent a workspace">
                 <p>Each gets its own folder, branch and ports, and you see here where their edits overlap.</p>
                 <pre>coppice new NAME</pre>
@@ -39,6 +39,11 @@ export function Overview({ pulses }: Pick<Live, "pulses">) {
       </Await>
     </Pane>
   );
+}
+
+/** A plain folder has none, and nor has a workspace that cannot be read. */
+function hasHead({ branch, commit }: WorkspaceInfo): boolean {
+  return (branch ?? commit) !== null;
 }
 
 function Row({ workspace, overlaps }: { workspace: WorkspaceInfo; overlaps: readonly Overlap[] }) {
@@ -68,7 +73,7 @@ function Row({ workspace, overlaps }: { workspace: WorkspaceInfo; overlaps: read
         </button>
       ) : (
         <div class="figures">
-          <span>
+          <span hidden={!hasHead(workspace)}>
             {uncommitted.files > 0 ? `${count(uncommitted.files, "file")} uncommitted` : "Nothing uncommitted"}
             <Lines additions={uncommitted.additions} deletions={uncommitted.deletions} bar />
           </span>
