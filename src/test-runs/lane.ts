@@ -1,15 +1,15 @@
 import { appendFileSync, mkdirSync } from "node:fs";
-import { isAbsolute, join, relative, resolve } from "node:path";
+import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { MIB } from "../core/config.js";
 import { explain } from "../core/errors.js";
 import { runTree } from "../core/process-tree.js";
-import { TEMPORARY } from "../evidence/manifest.js";
 import type { TestProblem } from "./public.js";
 import type { Entry } from "./records/record.js";
 import { type FileResult, hasFailed } from "./reports/results.js";
 import type { BatchEnd, Runner, Site } from "./runners/runner.js";
 import { ownedBy } from "./workers/environment.js";
+import { withPortablePaths } from "./workers/portable-paths.js";
 import { endStrays } from "./workers/strays.js";
 import type { Worker } from "./workers/worker.js";
 
@@ -22,7 +22,6 @@ const TEARDOWN_MS = 120_000;
 export class Lane {
   readonly name: string;
   readonly site: Site;
-  private readonly reportedChanges = new Set<string>();
   private logged = 0;
 
   constructor(
@@ -72,7 +71,7 @@ export class Lane {
       const end = await runner.run(site, files, (result) => {
         results.push(result);
         if (result.isSupport || files.includes(result.file))
-          this.tell({ kind: "result", worker, result: this.withKeptAttachments(result) });
+          this.tell({ kind: "result", worker, result: withPortablePaths(result, this.worker, site.cwd) });
       });
       if (!site.signal?.aborted) this.judge(runner.label, files, results, end);
       return end;
@@ -104,32 +103,17 @@ export class Lane {
       this.complain("ran-twice", `\`${label}\` also ran files that it was not given.`, { paths: uninvited });
   }
 
-  /** After each batch, since a runner may clear its output folder when it next starts. False means that no more may run here. */
+  /**
+   * Keeps the evidence after each batch, since a runner may clear its output folder when it next
+   * starts. False means that it could not, and that no more may run here.
+   */
   async inspect(files: readonly string[]): Promise<boolean> {
     // What goes wrong here is tried again, and reported, when the worker is dismissed.
-    const { kind, changedSource = [] } = (await this.worker.inspect().catch(() => undefined)) ?? {};
-    const paths = changedSource.filter((path) => !this.reportedChanges.has(path));
-    for (const path of paths) this.reportedChanges.add(path);
+    const { kind, changedSource: paths = [] } = (await this.worker.inspect().catch(() => undefined)) ?? {};
     const culprit =
       files.length === 1 ? files[0] : `One of ${files.slice(0, 5).join(", ")}${files.length > 5 ? ", …" : ""}`;
     if (paths.length > 0) this.complain("source-changed", `${culprit} changed tracked files.`, { paths });
     return kind === "collected";
-  }
-
-  /** Names each attachment by where it will be kept. One outside the worker will not be. */
-  private withKeptAttachments(result: FileResult): FileResult {
-    const { slot, job } = this.worker;
-    const roots = { "": slot.checkout, [`${TEMPORARY}/`]: job.temporaryFolder };
-    const keptAt = (path: string) =>
-      Object.entries(roots).flatMap(([prefix, root]) => {
-        const candidates = [this.site.cwd, slot.scratch].map((base) => relative(root, resolve(base, path)));
-        const inside = candidates.find((candidate) => !`${candidate}/`.startsWith("../") && !isAbsolute(candidate));
-        return inside === undefined ? [] : `${this.name}/${prefix}${inside}`;
-      });
-    return {
-      ...result,
-      cases: result.cases.map((test) => ({ ...test, attachments: test.attachments?.flatMap(keptAt) })),
-    };
   }
 
   complain(kind: TestProblem["kind"], message: string, more: Pick<TestProblem, "paths" | "output"> = {}): void {

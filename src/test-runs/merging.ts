@@ -1,6 +1,7 @@
 import { CoppiceError } from "../core/errors.js";
 import { adoptEvidence } from "../evidence/adopt.js";
 import { manifestOf, readWhole, withBundle } from "../evidence/bundle.js";
+import { readExpecting } from "../evidence/copy.js";
 import { RECEIPT, workerOf } from "../evidence/manifest.js";
 import { REPORT, RESULTS } from "./records/describe.js";
 import { parseRecord } from "./records/parse-record.js";
@@ -14,14 +15,20 @@ export interface Part {
   readonly record: RunRecord;
 }
 
+/** Its report, results and receipt must all be there, and as the manifest has them. */
 export function readPart(path: string): Promise<Part> {
   return withBundle(path, async (members) => {
-    await manifestOf(members);
-    const results = members.find((member) => member.path === RESULTS && !member.danger);
-    if (results) return { path, record: parseRecord(await readWhole(results), RESULTS) };
-    throw new CoppiceError("not-found", `There is no ${RESULTS}.`, {
-      hint: "Give the folder or the export of a test run.",
-    });
+    const { files } = await manifestOf(members);
+    const read = (name: string) => {
+      const [listed, member] = [files.find((file) => file.path === name), members.find((one) => one.path === name)];
+      if (listed && member && !member.danger)
+        return readWhole({ ...member, read: () => readExpecting(listed, member.read()) });
+      throw new CoppiceError("not-found", `There is no ${name}.`, {
+        hint: "Give the folder or the export of a test run.",
+      });
+    };
+    for (const name of [REPORT, RECEIPT]) await read(name);
+    return { path, record: parseRecord(await read(RESULTS), RESULTS) };
   });
 }
 

@@ -29,8 +29,8 @@ export interface Shard {
 }
 
 export interface TestRunOptions extends SuiteOptions {
-  /** The number of a checkpoint. The default is the present state. */
-  readonly at?: number;
+  /** A checkpoint's number, or `"auth@7"`. The default is the present state. */
+  readonly at?: number | string;
   /** With `queue`, the number of jobs that the suite is split into. */
   readonly workers?: number;
   readonly shard?: Shard;

@@ -1,4 +1,5 @@
 import { availableParallelism } from "node:os";
+import { parseCheckpointId } from "../checkpoints/records.js";
 import { CoppiceError } from "../core/errors.js";
 import type { ProjectContext } from "../workspaces/context.js";
 import type { Crew } from "./crew.js";
@@ -20,9 +21,11 @@ const LONGEST_TIMEOUT_SECONDS = 2_000_000;
 
 export async function runTests(context: ProjectContext, given: TestRunOptions): Promise<TestRunResult> {
   const options = withSettings(context, given);
-  const { shard, at, workers, isolateGit } = options;
+  const { shard, workers, isolateGit } = options;
   const { startupSeconds } = context.config.test;
-  const session = context.session(workspaceFor(context, options));
+  const workspace = workspaceFor(context, options);
+  const at = options.at === undefined ? undefined : parseCheckpointId(options.at, workspace);
+  const session = context.session(at?.workspace ?? workspace);
   const suite = describeSuite(context, session.path, options);
   const weights = new Weights(context, session.path, suite.folder, options.timings);
   const [shared, local] = [weights.shared, weights.local];
@@ -45,7 +48,7 @@ export async function runTests(context: ProjectContext, given: TestRunOptions): 
     if (conflict && Math.min(workers, items.length) > 1) run.note(`One worker runs all files: ${conflict}.`);
     await crew.runFiles(items, Math.min(conflict ? 1 : workers, items.length));
   };
-  const result = await fixSubject(session, at, options)
+  const result = await fixSubject(session, at?.id, options)
     .then((subject) => startRun(context, subject, suite, options, (run, crew) => work(run, crew, subject)))
     .finally(() => queue?.close());
   // Weights are a convenience, and no reason to withhold a result.

@@ -25,6 +25,8 @@ export async function startRun(
     const { workspace, checkpoint, source } = subject;
     const header = { workspace, checkpoint, source, folder: suite.folder, shard: options.shard };
     const run = new Run(await Journal.begin(store, header), options);
+    const lacking = subject.skipped.flatMap(({ path, reason }) => (reason === "special" ? [] : `${path} (${reason})`));
+    if (lacking.length > 0) run.note(`No checkpoint can hold these, so the workers lack them: ${lacking.join(", ")}.`);
     const crew = new Crew(context, run, subject, suite, options);
     return run.carryOut(() => work(run, crew).finally(() => crew.dismiss()));
   });

@@ -1,4 +1,5 @@
 import { capture, type Snapshot } from "../checkpoints/capture.js";
+import { describeSkipped, type SkippedPath } from "../checkpoints/history.js";
 import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
 import { draftCheckpoint, readCheckpoint } from "../checkpoints/records.js";
 import type { Session } from "../checkpoints/session.js";
@@ -18,11 +19,19 @@ export interface Subject {
   readonly checkpoint?: number;
   readonly snapshot: Snapshot;
   readonly source: Source;
+  /** What the present state has and no checkpoint can hold, so that the workers lack it. */
+  readonly skipped: readonly SkippedPath[];
   readonly gitFolder: GitFolder | undefined;
   /** The checkout whose dependencies the workers get. */
   readonly home: GitLocation;
   /** All files in one of its folders, by their paths from there. */
   filesIn(folder: string): Promise<string[]>;
+}
+
+interface State {
+  readonly id?: number;
+  readonly snapshot: Snapshot;
+  readonly skipped?: readonly SkippedPath[];
 }
 
 /** `at` is the number of a checkpoint, or a state that is in the store. The default is the present. */
@@ -33,10 +42,13 @@ export function fixSubject(
 ): Promise<Subject> {
   return session.locked(options, async (held) => {
     const { name: workspace, ledger, objects, store, checkout } = held;
-    const { id, snapshot } =
-      typeof at === "object"
-        ? { id: undefined, snapshot: at }
-        : await (at === undefined ? savePresent(held) : readCheckpoint(held, { workspace, id: at }));
+    const state: State =
+      typeof at === "number"
+        ? await readCheckpoint(held, { workspace, id: at })
+        : at
+          ? { snapshot: at }
+          : await savePresent(held);
+    const { id, snapshot, skipped = [] } = state;
     // The workers read it from the store.
     await ledger.publish(objects);
     const [source, gitFolder] = await Promise.all([
@@ -48,6 +60,7 @@ export function fixSubject(
       checkpoint: id,
       snapshot,
       source,
+      skipped,
       gitFolder,
       home: checkout ?? { workTree: session.path, gitDir: store.path, commonDir: store.path },
       filesIn: (folder) => filesIn(store, snapshot, folder),
@@ -69,11 +82,11 @@ export function presentFilesIn(session: Session, folder: string, options: Operat
   });
 }
 
-export async function savePresent(held: LockedWorkspace): Promise<{ id: number; snapshot: Snapshot }> {
+export async function savePresent(held: LockedWorkspace): Promise<State> {
   const present = await capture(held, { full: true });
   const draft = draftCheckpoint(held, present, { reason: "manual", label: "test" });
   if (draft.isNew) await held.ledger.commit(draft.state, draft.refs);
-  return { id: draft.id, snapshot: present.snapshot };
+  return { id: draft.id, snapshot: present.snapshot, skipped: describeSkipped(present) };
 }
 
 async function filesIn({ git }: Store, { files }: Snapshot, folder: string): Promise<string[]> {

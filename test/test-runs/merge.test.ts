@@ -41,8 +41,12 @@ test("a shard that is missing, repeated or damaged is red, and its files are nam
 
   fs.writeFileSync(`${second}/worker-1/out`, "x\n");
   expect(problemsOf(await merge(first, second))).toEqual(["evidence"]);
-  fs.truncateSync(`${second}/results.json`, 50);
-  expect(problemsOf(await merge(first, second))).toEqual(["missing-report", "missing-shard t/b.sh"]);
+  for (const name of ["report.xml", "results.json", "receipt.json"]) {
+    const whole = read(second, name);
+    fs.truncateSync(`${second}/${name}`, 50);
+    expect(problemsOf(await merge(first, second))).toEqual(["missing-report", "missing-shard t/b.sh"]);
+    fs.writeFileSync(`${second}/${name}`, whole);
+  }
 });
 
 test("a shard that ran another tree, or was planned otherwise, is red", async () => {

@@ -28,6 +28,7 @@ test("Vitest runs each of its own files once, though one name is part of another
     counts: { files: 4, passed: 2, failed: 2, skipped: 1 },
   });
   expect(result.failures[0].message).toContain("expected 2 to be 3");
+  expect(result.failures[0].details).toContain("at [id] ø/a.check.mjs:2");
   const ran = evidenceOf(result).flatMap((path) => read(result.run, path).trim().split(" "));
   expect(ran.sort()).toEqual(["a", "data"]);
   expect(events.filter(({ kind }) => kind === "file")).toHaveLength(4);
@@ -119,6 +120,20 @@ test("Playwright shards in two folders give one red report, whose screenshot sur
   expect(await repo.project.evidence.verify(path, { require: ["**/test-failed-1.png"] })).toMatchObject({
     problems: [],
   });
+});
+
+test("Playwright gets one worker unless its web server follows PORT", async () => {
+  const config = (port) => `module.exports = { webServer: { command: "false", port: ${port} } };`;
+  const spec = 'require("@playwright/test").test("one", () => {});';
+  const repo = await suiteWith("@playwright/test", { "a.spec.js": spec, "b.spec.js": spec });
+  const workersWith = async (port) => {
+    repo.write({ "playwright.config.js": config(port) });
+    const [stopper, events] = [new AbortController(), []];
+    const onEvent = (event) => events.push(event) && event.kind === "started" && stopper.abort();
+    await repo.project.tests.run({ workers: 2, signal: stopper.signal, onEvent });
+    return events.at(-1).workers;
+  };
+  expect([await workersWith("3000"), await workersWith("Number(process.env.PORT)")]).toEqual([1, 2]);
 });
 
 describe("any command", () => {

@@ -82,6 +82,15 @@ describe("a worker", () => {
     expect(await inWorker(repo, look)).toBe(clean);
   });
 
+  test("that a test has swapped for a link is never reset through it", async () => {
+    const repo = await suite({});
+    repo.write({ "tmp/precious": "x" });
+    const before = repo.state();
+    await repo.project.tests.run({ command: `cd ..; echo x > beside; rm -rf checkout; ln -s '${repo.path}' checkout` });
+    expect(await inWorker(repo, "echo --; cat src.txt; test ! -e ../beside")).toBe("source");
+    expect(repo.state()).toEqual(before);
+  });
+
   test("keeps its dependencies until they change, in the project or in the worker", async () => {
     const repo = await suite({});
     repo.write({ "node_modules/lib/index.js": "one\n" });
@@ -93,6 +102,10 @@ describe("a worker", () => {
     await inWorker(repo, "echo spoilt > node_modules/lib/index.js");
     expect(repo.read("node_modules/lib/index.js")).toBe("one\n");
     expect(await look()).toMatch(/^one\n/);
+    for (const path of ["lib/index.js", "lib"]) {
+      await inWorker(repo, `rm -r node_modules/${path}`);
+      expect(await look()).toMatch(/^one\n/);
+    }
     repo.write({ "node_modules/lib/index.js": "patched\n" });
     expect(await look()).toMatch(/^patched\n/);
   });

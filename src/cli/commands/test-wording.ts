@@ -14,7 +14,7 @@ import { wordLeft } from "./evidence.js";
 const MOST_FAILURES = 20;
 const MOST_DETAIL_LINES = 15;
 /** Stack frames inside runners and Node, which say nothing about the test. */
-const FOREIGN_FRAME = /^\s*at .*(\/node_modules\/|\bnode:|<anonymous>\)?$)/;
+const FOREIGN_FRAME = /^\s*at .*(\bnode_modules\/|\bnode:|<anonymous>\)?$)/;
 
 const VERDICTS: Record<TestRunResult["kind"], string> = {
   passed: "Passed",

@@ -34,13 +34,12 @@ interface Flags {
 }
 
 export async function run(cli: Invocation, globs: readonly string[], flags: Flags): Promise<Reply> {
-  const { workers, shard, queue, remote, bail, isolateGit, timeout: timeoutSeconds } = flags;
-  const { workspace, at } = parseCheckpoint(flags.at);
-  const suite = await suiteOf(cli, { ...flags, files: [...(flags.files ?? []), ...globs] }, workspace);
+  const { at, workers, shard, queue, remote, bail, isolateGit, timeout: timeoutSeconds } = flags;
+  const suite = await suiteOf(cli, { ...flags, files: [...(flags.files ?? []), ...globs] });
   const { tests } = await cli.project();
   if (flags.dryRun) {
     const plan = await tests.plan({ ...suite, shards: shard?.count ?? workers, sharedOnly: shard !== undefined });
-    const shards = plan.shards.filter((_, at) => !shard || at + 1 === shard.index);
+    const shards = plan.shards.filter((_, index) => !shard || index + 1 === shard.index);
     const result = { ...plan, kind: "dry-run", shards };
     return { result, lines: wordPlan({ ...plan, shards }, shard ? "Shard" : "Worker", shard?.index) };
   }
@@ -115,8 +114,8 @@ export async function worker(cli: Invocation, _: Flags, command: Command): Promi
 }
 
 /** Words after `--` that begin with a dash are for the runner, and any others are the command. */
-async function suiteOf(cli: Invocation, { runner, files, timings }: Flags, name?: string): Promise<SuiteOptions> {
-  const workspace = name === undefined ? await cli.workspace() : (await cli.project()).workspace(name);
+async function suiteOf(cli: Invocation, { runner, files, timings }: Flags): Promise<SuiteOptions> {
+  const workspace = await cli.workspace();
   const words = cli.afterDashes;
   const command = words?.[0]?.startsWith("-") ? undefined : words;
   const here = cli.isInside(workspace) ? cli.folder : workspace.path;
@@ -135,13 +134,6 @@ async function suiteOf(cli: Invocation, { runner, files, timings }: Flags, name?
 /** The one whose scripts `npm test` would run. */
 function nearestPackage(folder: string, top: string): string {
   return folder === top || existsSync(join(folder, "package.json")) ? folder : nearestPackage(dirname(folder), top);
-}
-
-function parseCheckpoint(id: string | undefined): { workspace?: string; at?: number } {
-  if (id === undefined) return {};
-  const [, workspace, digits] = /^(?:(.+)@)?(\d{1,15})$/.exec(id) ?? [];
-  if (digits !== undefined) return { workspace, at: Number(digits) };
-  throw new CoppiceError("usage", `"${id}" is not a checkpoint id.`, { hint: "Give a number from `coppice log`." });
 }
 
 function replyTo({ terminal }: Invocation, result: TestRunResult): Reply {

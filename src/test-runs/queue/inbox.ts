@@ -1,4 +1,4 @@
-import { mkdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { recordsFolder } from "../../checkpoints/ledger-access.js";
 import { Session } from "../../checkpoints/session.js";
@@ -25,15 +25,14 @@ export async function receiveSubject(
   const { repository: home, config } = context;
   const store = await context.requireStore(options);
   const slot = await takeFreeSlot(context);
-  const [name, folder] = [`${slot.name}/inbox`, join(slot.folder, "inbox")];
+  const [name, path] = [`${slot.name}/inbox`, join(slot.folder, "inbox")];
   try {
-    await discardFolder(context, folder);
+    await discardFolder(context, path);
     rmSync(recordsFolder(store, name), { recursive: true, force: true });
     // A worktree in all but its registration, so that `git worktree list` never shows it.
-    mkdirSync(join(folder, ".git"), { recursive: true });
-    writeFileSync(join(folder, ".git", "commondir"), `${home.commonDir}\n`);
-    writeFileSync(join(folder, ".git", "HEAD"), "ref: refs/heads/coppice/unborn\n");
-    const path = realpathSync.native(folder);
+    mkdirSync(join(path, ".git"), { recursive: true });
+    writeFileSync(join(path, ".git", "commondir"), `${home.commonDir}\n`);
+    writeFileSync(join(path, ".git", "HEAD"), "ref: refs/heads/coppice/unborn\n");
     const session = new Session(context, { name, path, commonDir: home.commonDir });
     try {
       await session.locked(options, (held) => takeShipment(held, commit, options));
@@ -43,7 +42,7 @@ export async function receiveSubject(
       return { ...subject, home, workspace: workspaceFor(context, {}), checkpoint: undefined };
     } finally {
       await session.close();
-      await discardFolder(context, folder);
+      await discardFolder(context, path);
     }
   } finally {
     slot.release();

@@ -8,7 +8,7 @@ import { throwIfAborted } from "../../core/pace.js";
 import { exportRun } from "../../evidence/export.js";
 import type { ProjectContext } from "../../workspaces/context.js";
 import { requireCount } from "../planning/plan.js";
-import type { QueueWorkerOptions, QueueWorkerResult, TestRunResult } from "../public.js";
+import type { QueueWorkerOptions, QueueWorkerResult, TestEvent, TestRunResult } from "../public.js";
 import { MOST_WORKERS } from "../run-tests.js";
 import { runAlone, startRun } from "../start-run.js";
 import type { Subject } from "../subject.js";
@@ -106,10 +106,9 @@ class JobServer {
     try {
       const subject = { ...(await this.receive(commit)), filesIn: async () => [...files] };
       const here = { ...suite, folder: folderIn(context.layout.path, suite.folder) };
-      throwIfAborted(this.signal);
-      return await startRun(context, subject, here, { signal: stopper.signal, isolateGit }, (run, crew) =>
-        runAlone(run, crew, files),
-      );
+      const onEvent = (event: TestEvent) => event.kind === "note" && this.onEvent?.(event);
+      const options = { signal: stopper.signal, isolateGit, onEvent };
+      return await startRun(context, subject, here, options, (run, crew) => runAlone(run, crew, files));
     } catch (error) {
       this.received = undefined;
       throw error;

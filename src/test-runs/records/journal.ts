@@ -42,8 +42,7 @@ export class Journal {
     const file = join(journalsFolder(store), id);
     const lock = await tryLock(file);
     if (lock === undefined) return undefined;
-    const lines = existsSync(file) ? readFileSync(file, "utf8").split("\n").slice(0, -1) : [];
-    const [header, ...entries] = lines.map((line) => JSON.parse(line));
+    const [header, ...entries] = readWholeLines(file);
     if (header === undefined) {
       rmSync(file, { force: true });
       lock.release();
@@ -75,4 +74,13 @@ export class Journal {
     rmSync(this.file, { force: true });
     this.lock.release();
   }
+}
+
+/** After a power cut the file may end in anything. */
+function readWholeLines(file: string) {
+  const parsed = [];
+  try {
+    for (const line of readFileSync(file, "utf8").split("\n")) parsed.push(JSON.parse(line));
+  } catch {}
+  return parsed;
 }

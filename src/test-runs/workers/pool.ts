@@ -1,6 +1,5 @@
 import { statSync } from "node:fs";
 import { explain } from "../../core/errors.js";
-import { sealRun } from "../../evidence/runs.js";
 import type { ProjectContext } from "../../workspaces/context.js";
 import { releasePorts } from "../../workspaces/ports.js";
 import { discardFolder } from "../../workspaces/trash.js";
@@ -41,28 +40,32 @@ export async function dismissWorkersOf(context: ProjectContext, run: string): Pr
  */
 export async function dismiss(worker: Worker): Promise<TestProblem[]> {
   const { worker: name, token, temporaryFolder } = worker.job;
-  const stays = `${name} stays in ${worker.slot.checkout}, with its TMPDIR in ${temporaryFolder}.`;
-  let kind: TestProblem["kind"] = "evidence";
+  const problems: TestProblem[] = [];
+  const add = (kind: TestProblem["kind"], message: string, paths?: readonly string[]) =>
+    problems.push({ kind, worker: name, message, paths });
+  const stay = (why: string, paths?: readonly string[]) =>
+    add(
+      "evidence",
+      `Evidence could not be kept: ${why} ${name} stays in ${worker.slot.checkout}, with its TMPDIR in ${temporaryFolder}.`,
+      paths,
+    );
   try {
     const hadStrays = await endStrays(token);
-    const failures = hadStrays || worker.mayHaveChanged ? ((await worker.inspect())?.failures ?? []) : [];
-    if (failures[0] !== undefined) {
-      const message = `Evidence could not be kept: ${failures[0].message} ${stays}`;
-      return [{ kind, worker: name, message, paths: failures.map(({ path }) => path) }];
-    }
-    kind = "clean-up";
-    await worker.clear();
-    return [];
+    const { failures = [], changedSource = [] } =
+      ((hadStrays || worker.mayHaveChanged) && (await worker.inspect())) || {};
+    if (changedSource.length > 0) add("source-changed", `Tracked files were changed in ${name}.`, changedSource);
+    if (failures[0])
+      stay(
+        failures[0].message,
+        failures.map(({ path }) => path),
+      );
+    else
+      await worker.clear().catch((error) => add("clean-up", `${name} could not be cleared: ${explain(error).message}`));
   } catch (error) {
-    const { message } = explain(error);
-    const said =
-      kind === "evidence"
-        ? `Evidence could not be kept: ${message} ${stays}`
-        : `${name} could not be cleared: ${message}`;
-    return [{ kind, worker: name, message: said }];
-  } finally {
-    await worker.close();
+    stay(explain(error).message);
   }
+  await worker.close();
+  return problems;
 }
 
 /** Deletes the workers that no run has used for a while, and gives their folders. */
@@ -90,5 +93,5 @@ export async function removeIdleWorkers(
 /** A worker that had to stay gets another try, since there may be room by now. */
 async function rescue(context: ProjectContext, slot: Slot): Promise<void> {
   const job = slot.readJob();
-  if (job && (await dismiss(new Worker(context, slot, job))).length === 0) await sealRun(job.run);
+  if (job) await dismiss(new Worker(context, slot, job));
 }

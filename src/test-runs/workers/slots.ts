@@ -1,8 +1,11 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Snapshot } from "../../checkpoints/capture.js";
 import { ifExists } from "../../core/errors.js";
+import { Pace } from "../../core/pace.js";
+import { toBytePath } from "../../core/paths.js";
 import { replaceFile } from "../../files/durable.js";
+import { deleteTree, listNames } from "../../files/tree.js";
 import { type Lock, tryLock } from "../../store/lock.js";
 import type { Copies } from "../../workspaces/carry.js";
 import type { ProjectContext } from "../../workspaces/context.js";
@@ -33,6 +36,7 @@ export interface Warmth {
 }
 
 const WORKERS = ".tests";
+const OWN_NAMES = ["checkout", "scratch", "job.json", "warmth.json", "untouched"];
 
 /** One worker's place on disk, held by this process. */
 export class Slot {
@@ -53,8 +57,9 @@ export class Slot {
 
   /** Undefined while another run has it. The lock lies beside the folder, so that it outlives it. */
   static async take(context: ProjectContext, number: number): Promise<Slot | undefined> {
-    const folder = join(workersFolder(context), String(number));
     mkdirSync(workersFolder(context), { recursive: true });
+    // Runners name files by their real paths.
+    const folder = join(realpathSync.native(workersFolder(context)), String(number));
     const lock = await tryLock(`${folder}.lock`);
     return lock && new Slot(number, folder, lock);
   }
@@ -62,6 +67,20 @@ export class Slot {
   static numbers(context: ProjectContext): number[] {
     const names = ifExists(() => readdirSync(workersFolder(context))) ?? [];
     return names.filter((name) => /^\d+$/.test(name)).map(Number);
+  }
+
+  /** A test may have put a link in its place, and nothing may be reset through that. */
+  ensureCheckout(): string {
+    if (lstatSync(this.checkout, { throwIfNoEntry: false })?.isDirectory() === false) rmSync(this.checkout);
+    mkdirSync(this.checkout, { recursive: true });
+    return this.checkout;
+  }
+
+  /** Deletes what earlier tests wrote beside their folder. */
+  async tidy(): Promise<void> {
+    for (const { name } of listNames(this.folder))
+      if (!OWN_NAMES.includes(name)) await deleteTree(`${toBytePath(this.folder)}/${name}`, new Pace());
+    mkdirSync(this.scratch, { recursive: true });
   }
 
   get hasJob(): boolean {

@@ -19,6 +19,7 @@ import { findChangedSource, removeAdditions, resetFiles } from "./reset.js";
 import type { Job, Slot } from "./slots.js";
 
 export interface Inspection extends CollectResult {
+  /** Those that no earlier inspection has named. */
   readonly changedSource: readonly string[];
 }
 
@@ -26,6 +27,7 @@ export interface Inspection extends CollectResult {
 export class Worker {
   /** Whether anything has run here since all evidence was last kept. */
   mayHaveChanged = true;
+  private readonly knownChanges = new Set<string>();
   private lastCapture: Capture | undefined;
   private session: Session | undefined;
 
@@ -47,7 +49,7 @@ export class Worker {
     const job = { ...task, token, temporaryFolder };
     await slot.writeJob(job);
     mkdirSync(temporaryFolder, { mode: 0o700 });
-    mkdirSync(slot.scratch, { recursive: true });
+    await slot.tidy();
     return new Worker(context, slot, job);
   }
 
@@ -55,7 +57,7 @@ export class Worker {
   async reset(options: OperationOptions): Promise<void> {
     const { context, slot } = this;
     const attempt = async () => {
-      mkdirSync(slot.checkout, { recursive: true });
+      slot.ensureCheckout();
       await writeGitFolder(slot.checkout, this.job.gitFolder, slot.readWarmth().index);
       await this.locked(options, (held) => resetFiles(held, this.job.snapshot));
       await slot.noteWarmth({ index: stampOfIndex(slot.checkout) });
@@ -88,8 +90,10 @@ export class Worker {
     if (baseline === undefined) return undefined;
     return this.despiteDamage(async (held) => {
       const present = await capture(held, { full: true });
-      const changedSource = await findChangedSource(held, baseline.start, present.snapshot);
+      const changed = await findChangedSource(held, baseline.start, present.snapshot);
       const collected = await collectEvidence(held, { ...baseline, run, worker, temporaryFolder, present });
+      const changedSource = changed.filter((path) => !this.knownChanges.has(path));
+      for (const path of changed) this.knownChanges.add(path);
       this.lastCapture = present;
       this.mayHaveChanged = collected.kind !== "collected";
       return { ...collected, changedSource };
@@ -116,7 +120,6 @@ export class Worker {
     return this.locked({}, work).catch(async (error) => {
       if (!["not-found", "git-failed", "damaged", "unexpected"].includes(error.code)) throw error;
       await this.close();
-      mkdirSync(this.slot.checkout, { recursive: true });
       await writeGitFolder(this.slot.checkout, this.job.gitFolder, undefined);
       return this.locked({}, work);
     });
@@ -124,7 +127,7 @@ export class Worker {
 
   private locked<T>(options: OperationOptions, work: (held: LockedWorkspace) => Promise<T>): Promise<T> {
     const { context, slot } = this;
-    const path = realpathSync.native(slot.checkout);
+    const path = slot.ensureCheckout();
     const host = {
       config: context.config,
       options: { ...context.options, watch: false },
