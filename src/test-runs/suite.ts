@@ -57,8 +57,7 @@ export function describeSuite(context: ProjectContext, top: string, options: Tes
   // The settings describe the suite at the top, which is the only one that they can name files of.
   const folder = options.command === undefined && command !== undefined ? "" : folderIn(top, options.folder);
   const globs = files.length > 0 || folder !== "" ? files : settings.files;
-  const fromFolder = (glob: string) => (glob.startsWith(`${top}/`) ? `/${folderIn(join(top, folder), glob)}` : glob);
-  return { folder, runner: options.runner ?? settings.runner, runnerArguments, command, globs: globs.map(fromFolder) };
+  return { folder, runner: options.runner ?? settings.runner, runnerArguments, command, globs };
 }
 
 /** `filesIn` gives all files of the suite's folder that a checkpoint covers. */

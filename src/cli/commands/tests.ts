@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { dirname, join, relative, resolve } from "node:path";
 import type { Command } from "commander";
 import {
   CoppiceError,
@@ -120,13 +120,17 @@ async function suiteOf(cli: Invocation, { runner, files, timings }: Flags): Prom
   const command = words?.[0]?.startsWith("-") ? undefined : words;
   const here = cli.isInside(workspace) ? cli.folder : workspace.path;
   const folder = command ? here : nearestPackage(here, workspace.path);
+  const fromFolder = (glob: string) =>
+    glob.startsWith(`${folder}/`) || (folder !== here && glob.includes("/"))
+      ? `/${relative(folder, resolve(here, glob))}`
+      : glob;
   return {
     workspace: workspace.name,
-    folder,
+    folder: relative(workspace.path, folder),
     runner,
     command,
     runnerArguments: command ? undefined : words,
-    files: files?.map((glob) => (folder !== here && glob.includes("/") ? resolve(here, glob) : glob)),
+    files: files?.map(fromFolder),
     timings: timings && resolve(cli.folder, timings),
   };
 }
