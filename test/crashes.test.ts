@@ -1,12 +1,10 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
+import { expectAllOrNothing } from "./support/crash-matrix.js";
 import { sandbox, withAndWithoutWatcher } from "./support/sandbox.js";
 
 const DAMAGE = "echo 2 | tee a b new; rm -r dir; echo 2 > dir; git add -A; git commit -qm work; echo 3 > a";
 const FILES = { a: "1", b: "1", "dir/c": "1" };
 const HALFWAY = { kind: "kill", at: 2, calls: ["renameSync"] };
-
-/** Every step with ALL_FAULTS=1; otherwise every third, to keep the suite quick. */
-const STRIDE = process.env.ALL_FAULTS ? 1 : 3;
 
 withAndWithoutWatcher("kill -9 halfway through a restore", (options) => {
   async function killedHalfway() {
@@ -38,53 +36,91 @@ withAndWithoutWatcher("kill -9 halfway through a restore", (options) => {
   });
 });
 
-/** Runs `attempt` with a fault at one step after another, until the command gets past the last. */
-async function atEachStep(kind, attempt) {
-  let at = 1;
-  while (await attempt({ kind, at })) at += STRIDE;
-  expect(at).toBeGreaterThan(5);
+const branches = (repo) => ({ look: () => repo.sh("git for-each-ref refs/heads") });
+
+/** A project with a submodule and dependencies, and a workspace with every kind of work. */
+async function busyProject() {
+  const repo = await sandbox({}, { ...FILES, ".gitignore": "node_modules\n*.log\n" });
+  repo.withRemote();
+  repo.sh(
+    "git submodule -q add ../origin.git sub; git commit -qm sub; git push -q; mkdir -p node_modules/x; touch node_modules/x/y .env",
+  );
+  const fix = await repo.newWorkspace();
+  await fix.turn(`${DAMAGE}; echo kept > out.log`);
+  return { repo, fix };
 }
 
-function struck({ stderr }) {
-  return stderr.includes("[fault at");
-}
-
-test.each(["kill", "full"])("a restore that meets a %s at any step ends in the old state or the new", async (kind) => {
-  await atEachStep(kind, async (fault) => {
-    const repo = await sandbox({}, FILES);
-    const id = await repo.checkpoint();
-    const target = repo.state();
-    repo.sh(DAMAGE);
-    const damaged = repo.state();
-    const run = repo.cli(`restore ${id} --head`, { fault });
-    await repo.workspace.status();
-    expect(run.exitCode === 0 ? [target] : [target, damaged], run.stderr).toContainEqual(repo.state());
-    expect(repo.sh("find .git -name 'index.*' -o -path '*/tmp/*'"), run.stderr).toBe("");
-    await repo.expectSound();
-    return struck(run);
-  });
-});
-
-test.each(["kill", "full"])("a first checkpoint that meets a %s at any step spoils nothing", async (kind) => {
-  await atEachStep(kind, async (fault) => {
+describe("a kill or a full disk at any step leaves the old state or the new", {
+  timeout: process.env.ALL_FAULTS ? 0 : 120_000,
+}, () => {
+  test("of a first checkpoint", async () => {
     const repo = await sandbox({}, { a: "1" });
     repo.sh("git gc -q; echo staged > a; git add a; echo disk > a");
-    const run = repo.cli("checkpoint", { fault });
-    expect((await repo.workspace.checkpoint()).kind, run.stderr).toMatch(run.stdout ? /unchanged/ : /saved|unchanged/);
-    await repo.expectRoundTrip("git reset -q --hard; git gc -q --prune=now");
-    return struck(run);
+    const look = async (project) => {
+      const root = project.workspace("root");
+      return (await root.log()).checkpoints.length > 0 && (await root.show(1, "a")).content.toString();
+    };
+    await expectAllOrNothing(repo, "checkpoint", { look });
   });
-});
 
-test("a `new` that is killed at any step leaves a whole workspace or none", async () => {
-  await atEachStep("kill", async (fault) => {
-    const repo = await sandbox({}, { a: "1" });
-    repo.sh("git gc -q");
-    const run = repo.cli("new fix", { fault });
-    const fix = await repo.newWorkspace("fix");
-    expect(fix.sh("git status --porcelain --branch; git worktree list | wc -l"), run.stderr).toBe("## fix\n2");
-    expect(fix.workspace.anchor).toBe(repo.sh("git rev-parse HEAD"));
-    return struck(run);
+  test.each(["restore 1 --head", "revert 2"])("of %s", async (command) => {
+    const repo = await sandbox({}, FILES);
+    await repo.turn(DAMAGE);
+    await expectAllOrNothing(repo, command, branches(repo));
+  });
+
+  test.each(["new other", "new other --clone", "new other --from fix@2", "remove fix"])("of %s", async (command) => {
+    const { repo } = await busyProject();
+    await expectAllOrNothing(repo, command, branches(repo));
+  });
+
+  test("of new from a spare", async () => {
+    const { repo } = await busyProject();
+    await repo.project.spares(1);
+    await expectAllOrNothing(repo, "new other --base fix", branches(repo));
+  });
+
+  test("of recover", async () => {
+    const { repo } = await busyProject();
+    await repo.project.removeWorkspace("fix");
+    await repo.project.gc();
+    repo.sh("git branch -qD fix; git gc -q --prune=now");
+    await expectAllOrNothing(repo, "recover fix", branches(repo));
+  });
+
+  test("of gc", async () => {
+    const { repo, fix } = await busyProject();
+    await repo.turn("echo 2 > a");
+    await repo.project.removeWorkspace("fix");
+    const look = async (project) => ({
+      ids: (await project.workspace("root").log()).checkpoints.map(({ id }) => id),
+      saved: (await project.workspace("root").show(`${fix.workspace.name}@3`, "a")).content.toString(),
+    });
+    await expectAllOrNothing(repo, "gc --forget root@1", { look });
+  });
+
+  test("of send", async () => {
+    const { repo } = await busyProject();
+    const look = () => repo.sh("git ls-remote origin 'refs/coppice/*' | cut -f2");
+    await expectAllOrNothing(repo, "-w fix send", { look });
+  });
+
+  test("of receive", async () => {
+    const { repo, fix } = await busyProject();
+    await fix.workspace.send();
+    const other = await repo.beside("colleague").open();
+    await other.project.receive("fix");
+    await fix.turn("echo 4 > a; git commit -qam more; echo 5 > b");
+    await fix.workspace.send();
+    await repo.project.close();
+    await expectAllOrNothing(other, "receive fix", branches(other));
+  });
+
+  test("of land", async () => {
+    const { repo, fix } = await busyProject();
+    fix.commit();
+    repo.write({ "coppice.toml": '[land]\ncheck = "test -f new"\n' });
+    await expectAllOrNothing(repo, "land fix", branches(repo));
   });
 });
 

@@ -28,7 +28,7 @@ export interface SessionHost {
   findStore(): Store | undefined;
   requireStore(options: WaitOptions): Promise<Store>;
   /** Starts a `gc` in the background if one is due. It never fails. */
-  considerUpkeep?(store: Store, reason: { readonly hasGrown: boolean }): Promise<void>;
+  considerUpkeep?(reason: { readonly hasGrown: boolean }): Promise<void>;
 }
 
 /** Runs `work` on the store, which is made if need be, and from which no object goes meanwhile. */
@@ -193,7 +193,7 @@ export class Session {
         const checkout = location && { ...location, git: gitAt(location).with({ lock }) };
         const root = toBytePath(this.path);
         const result = await work({ name, root, checkout, config: host.config, store, ledger, objects, scanner, pace });
-        if (objects.bytesWritten > MIB) await host.considerUpkeep?.(store, { hasGrown: true });
+        if (objects.bytesWritten > MIB) await host.considerUpkeep?.({ hasGrown: true });
         return result;
       });
     });
@@ -244,7 +244,7 @@ export class Session {
     try {
       if (!this.hasRecords) return;
       await this.enqueue({ lockTimeoutMs: 0 }, work);
-      await this.host.considerUpkeep?.(memory.store, { hasGrown: false });
+      await this.host.considerUpkeep?.({ hasGrown: false });
     } catch {}
   }
 }

@@ -12,6 +12,8 @@ export type Move =
   | { readonly kind: "rename"; readonly from: string; readonly to: string }
   /** Without content, the file is deleted. */
   | { readonly kind: "write"; readonly path: string; readonly content?: string }
+  /** A branch that has moved on from `commit`, or that git cannot lock, stays. */
+  | { readonly kind: "unbranch"; readonly repository: GitLocation; readonly ref: string; readonly commit: Oid }
   | { readonly kind: "branch"; readonly repository: GitLocation; readonly ref: string; readonly commit: Oid };
 
 /** Puts a workspace's folder in its place, or takes it away. It has happened once its folder is renamed. */
@@ -22,22 +24,23 @@ export interface MovePlan {
   readonly rest: readonly Move[];
 }
 
-/** Does all of the plan or none of it, even across a crash. */
-export function carryOutMoves(store: Store, plan: MovePlan, options: WaitOptions): Promise<void> {
+/** Does all of the plan or none of it, even across a crash. It gives the moves that were passed over. */
+export function carryOutMoves(store: Store, plan: MovePlan, options: WaitOptions): Promise<Move[]> {
   return store.exclusively(options, async () => {
     await finishMoves(store);
     await replaceFile(journalOf(store), JSON.stringify(plan), join(store.path, "store.tmp"));
     const moves: Move[] = [{ kind: "rename", ...plan.folder }, ...plan.rest];
-    const reversals: (() => unknown)[] = [];
+    const reversals: ((() => unknown) | undefined)[] = [];
     try {
-      for (const move of moves) reversals.unshift(await perform(move));
+      for (const move of moves) reversals.push(await perform(move));
       await syncAll(moves);
     } catch (error) {
-      for (const reverse of reversals) await reverse();
+      for (const reverse of reversals.reverse()) await reverse?.();
       rmSync(journalOf(store));
       throw error;
     }
     rmSync(journalOf(store));
+    return moves.filter((_, at) => reversals[at] === undefined);
   });
 }
 
@@ -58,12 +61,17 @@ export async function finishMoves(store: Store): Promise<MovePlan | undefined> {
   return hasHappened ? plan : undefined;
 }
 
-/** Gives what reverses the move. */
-async function perform(move: Move): Promise<() => unknown> {
+/** Gives what reverses the move, unless it was passed over. */
+async function perform(move: Move): Promise<(() => unknown) | undefined> {
   if (move.kind === "branch") {
     const git = gitAt(move.repository);
     await git.run(["update-ref", "-m", "coppice: create", move.ref, move.commit, ""]);
     return () => git.run(["update-ref", "-d", move.ref, move.commit]);
+  }
+  if (move.kind === "unbranch") {
+    const git = gitAt(move.repository);
+    const { exitCode } = await git.run(["update-ref", "-d", move.ref, move.commit], { accept: "any" });
+    return exitCode === 0 ? () => git.run(["update-ref", move.ref, move.commit, ""]) : undefined;
   }
   if (move.kind === "rename") {
     mkdirSync(dirname(move.to), { recursive: true });
@@ -71,7 +79,7 @@ async function perform(move: Move): Promise<() => unknown> {
     return () => renameSync(move.to, move.from);
   }
   const before = ifExists(() => readFileSync(move.path, "utf8"));
-  write(move.path, move.content);
+  if (before !== move.content) write(move.path, move.content);
   return () => write(move.path, before);
 }
 

@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { describeHead } from "../checkpoints/history.js";
 import { workspaceKey } from "../checkpoints/locked-workspace.js";
 import type { Lineage } from "../checkpoints/state.js";
@@ -8,7 +8,7 @@ import { byBytes } from "../core/paths.js";
 import type { Head } from "../git/head.js";
 import { type WaitOptions, withLock } from "../store/lock.js";
 import type { Layout } from "./layout.js";
-import type { WorkspaceEntry } from "./registry.js";
+import { entryAt, type WorkspaceEntry } from "./registry.js";
 
 /**
  * A removed workspace is its last checkpoint and its own folder, renamed. Later, what the checkpoint
@@ -16,6 +16,8 @@ import type { WorkspaceEntry } from "./registry.js";
  */
 export interface Removal {
   readonly entry: WorkspaceEntry;
+  /** It was in the place that its name gives it. */
+  readonly isOwnPlace: boolean;
   readonly checkpoint: number;
   readonly removedAt: string;
   readonly head: Head;
@@ -64,9 +66,20 @@ export function archiveOf(layout: Layout, { entry, checkpoint, parkedAt }: Remov
 export function listRemovals(layout: Layout): Removal[] {
   const removals = (ifExists(() => readdirSync(archivesOf(layout))) ?? []).flatMap((name): Removal[] => {
     const text = ifExists(() => readFileSync(join(archivesOf(layout), name, RECORD), "utf8"));
-    return text ? [JSON.parse(text)] : [];
+    return text ? [relocate(layout, JSON.parse(text))] : [];
   });
   return removals.sort((a, b) => byBytes(b.removedAt, a.removedAt) || b.checkpoint - a.checkpoint);
+}
+
+/** The project may have been moved since. */
+function relocate(layout: Layout, removal: Removal): Removal {
+  const { name, type, registration } = removal.entry;
+  const commonDir = layout.opened?.commonDir ?? "";
+  const place = removal.isOwnPlace ? entryAt(layout, name, type) : { ...removal.entry, commonDir };
+  return {
+    ...removal,
+    entry: { ...place, registration: registration && join(commonDir, "worktrees", basename(registration)) },
+  };
 }
 
 /** `given` is a name, or `name@checkpoint`. */

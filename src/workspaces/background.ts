@@ -3,20 +3,26 @@ import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join, parse } from "node:path";
 import { tryLock } from "../store/lock.js";
+import type { Store } from "../store/store.js";
 import type { ProjectContext } from "./context.js";
 
 /**
  * Has a process of its own do the slow work that nobody waits for. Whatever it does can be seen
  * from the disk, so work that is never started, or is killed, is done by the next one or by `gc`.
+ * For the same reason, a failure to start it is no failure of the caller's.
  */
-export async function requestUpkeep(context: ProjectContext): Promise<void> {
-  const storePath = context.findStore()?.path;
-  if (storePath === undefined || !context.options.background) return;
+export async function requestUpkeep(context: ProjectContext, isDue = (_: Store) => true): Promise<void> {
+  try {
+    const store = context.options.background ? context.findStore() : undefined;
+    if (store && isDue(store)) await startUnlessRunning(context.layout.path, store.path);
+  } catch {}
+}
+
+async function startUnlessRunning(path: string, storePath: string): Promise<void> {
   writeFileSync(requestOf(storePath), "");
   const lock = await tryLock(lockOf(storePath));
   if (lock === undefined) return;
   lock.release();
-  const { path } = context.layout;
   spawn(process.execPath, [createRequire(import.meta.url).resolve("#background"), path], {
     // In a workspace, it would count as working there.
     cwd: parse(path).root,

@@ -147,10 +147,8 @@ export class ProjectContext implements SessionHost {
     return plan;
   }
 
-  async considerUpkeep(store: Store, { hasGrown }: { readonly hasGrown: boolean }): Promise<void> {
-    try {
-      if (this.options.background && isGcDue(store, this.config, hasGrown)) await requestUpkeep(this);
-    } catch {}
+  considerUpkeep({ hasGrown }: { readonly hasGrown: boolean }): Promise<void> {
+    return requestUpkeep(this, (store) => isGcDue(store, this.config, hasGrown));
   }
 
   findStore(): Store | undefined {

@@ -36,9 +36,8 @@ export async function requireUnused(
   );
 }
 
-/** An agent's turn has no process to show that it is alive, so there only the processes in the folder count. */
 export function requireNoTurn({ name, ledger }: LockedWorkspace): void {
-  const turn = ledger.state.turns.find(({ agent }) => agent === undefined);
+  const [turn] = ledger.state.turns;
   if (turn)
     throw refusal(
       `"${name}" is in use by a running turn${turn.label ? `: ${turn.label}` : "."}`,

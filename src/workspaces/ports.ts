@@ -30,8 +30,12 @@ export async function leasePorts(store: Store, holder: string): Promise<number> 
 }
 
 export function releasePorts(store: Store, holder: string): void {
+  for (const file of leaseFiles(store, holder)) rmSync(file, { force: true });
+}
+
+export function leaseFiles(store: Store, holder: string): string[] {
   const port = readLeases(store).get(holder);
-  if (port !== undefined) rmSync(join(leasesOf(store), String(port)), { force: true });
+  return port === undefined ? [] : [join(leasesOf(store), String(port))];
 }
 
 /** Each holder's first port. A lease is a file named by the port. */

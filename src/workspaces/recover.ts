@@ -17,7 +17,7 @@ import { fillIn } from "./fill-in.js";
 import { isOccupied } from "./plan.js";
 import { leasePorts } from "./ports.js";
 import { type Comeback, planBranch, rebuildMissing } from "./rebuild.js";
-import { markAllocated, type WorkspaceEntry } from "./registry.js";
+import { linksOf, markAllocated, type WorkspaceEntry } from "./registry.js";
 import { markSetupPending, runPendingSetup, type ScriptOptions, type ScriptResult } from "./scripts.js";
 import { sift } from "./sift.js";
 
@@ -121,8 +121,8 @@ async function unpack(
       isAttached = branch.isAttached;
       rest.push({ kind: "rename", from: archive.git, to: entry.registration }, ...branch.moves);
     }
-    const isOwnPlace = entry.path.startsWith(`${context.layout.workspacesFolder}/`);
-    rest.push(...markAllocated(context.layout, entry.name, isOwnPlace ? entry.type : undefined), {
+    rest.push(...linksOf(context.layout, entry, entry.registration));
+    rest.push(...markAllocated(context.layout, entry.name, removal.isOwnPlace ? entry.type : undefined), {
       kind: "write",
       path: archive.record,
     });

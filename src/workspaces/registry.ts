@@ -5,7 +5,7 @@ import type { Place } from "../checkpoints/session.js";
 import { ifExists } from "../core/errors.js";
 import { type GitLocation, readLine } from "../git/location.js";
 import type { Move } from "../store/moves.js";
-import type { Layout } from "./layout.js";
+import { type Layout, linkToProject, PROJECT_LINK } from "./layout.js";
 import { isWorkspaceName } from "./names.js";
 
 export type WorkspaceType = "root" | "worktree" | "clone";
@@ -62,6 +62,10 @@ export function entryAt(layout: Layout, name: string, type: WorkspaceType): Work
   return { name, type, path, commonDir: type === "clone" ? join(path, ".git") : layout.opened?.commonDir };
 }
 
+export function isOwnPlace(layout: Layout, { name, path }: WorkspaceEntry): boolean {
+  return path === join(layout.workspacesFolder, name);
+}
+
 /** The repository that holds a workspace's branch, even while the workspace is not in place. */
 export function repositoryOf(
   project: { readonly repository: GitLocation },
@@ -69,6 +73,17 @@ export function repositoryOf(
 ): GitLocation {
   const gitDir = join(path, ".git");
   return type === "clone" ? { workTree: path, gitDir, commonDir: gitDir } : project.repository;
+}
+
+/** What ties a folder that has come to its place to the project: a worktree by its registration, a clone by a file of ours. */
+export function linksOf(layout: Layout, { path }: WorkspaceEntry, registration: string | undefined): Move[] {
+  const dotGit = join(path, ".git");
+  if (registration === undefined)
+    return [{ kind: "write", path: join(dotGit, PROJECT_LINK), content: linkToProject(layout, path) }];
+  return [
+    { kind: "write", path: join(registration, "gitdir"), content: `${dotGit}\n` },
+    { kind: "write", path: dotGit, content: `gitdir: ${registration}\n` },
+  ];
 }
 
 /** By `git worktree lock`. */

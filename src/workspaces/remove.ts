@@ -6,21 +6,10 @@ import { type Checkout, endsOf, type LockedWorkspace } from "../checkpoints/lock
 import { draftCheckpoint } from "../checkpoints/records.js";
 import { withIndexLock } from "../checkpoints/restore/index-lock.js";
 import { CoppiceError, hasErrno } from "../core/errors.js";
-import {
-  ancestorsOf,
-  type BytePath,
-  byBytes,
-  childOf,
-  isWithin,
-  type NamedPath,
-  named,
-  onDisk,
-  toText,
-} from "../core/paths.js";
+import { ancestorsOf, type BytePath, byBytes, childOf, type NamedPath, named, onDisk, toText } from "../core/paths.js";
 import { CACHE_TAG, loadCoverage } from "../files/coverage.js";
 import { foldersOf } from "../files/nodes.js";
 import { readHead, shortBranch } from "../git/head.js";
-import { gitAt } from "../git/location.js";
 import type { Oid } from "../git/objects.js";
 import type { WaitOptions } from "../store/lock.js";
 import { carryOutMoves, type Move } from "../store/moves.js";
@@ -31,9 +20,9 @@ import { requestUpkeep } from "./background.js";
 import type { ProjectContext } from "./context.js";
 import { findTargets, judgeIn, judgeLanding } from "./landed.js";
 import { requireNoTurn, requireRemovable, requireUnused } from "./obstacles.js";
-import { releasePorts } from "./ports.js";
+import { leaseFiles } from "./ports.js";
 import { rebuildMissing } from "./rebuild.js";
-import { markAllocated, type WorkspaceEntry } from "./registry.js";
+import { isOwnPlace, markAllocated, type WorkspaceEntry } from "./registry.js";
 import { runScript, type ScriptOptions, type ScriptResult } from "./scripts.js";
 
 export interface RemoveOptions extends ScriptOptions {
@@ -139,50 +128,64 @@ export async function archiveWorkspace(
     await held.ledger.commit(draft.state, draft.refs);
     const { anchor, allocation, handover, ownsBranch } = draft.state;
     const lineage = { anchor, allocation, handover, ownsBranch };
-    const archive = await park(
-      context,
-      store,
-      { entry, head, lineage, checkpoint: draft.id, removedAt: new Date().toISOString() },
-      options,
-    );
+    const removal = {
+      entry,
+      head,
+      lineage,
+      checkpoint: draft.id,
+      removedAt: new Date().toISOString(),
+      isOwnPlace: isOwnPlace(context.layout, entry),
+    };
+    const parked = await park(context, store, removal, branchDeleted, options);
     await startAfresh(held, {});
-    const deletion = ["update-ref", "-d", toText(head.branch ?? ""), `${landed}`];
-    const isDeleted =
-      branchDeleted && (await gitAt(context.repository).run(deletion, { accept: "any" })).exitCode === 0;
-    return { kind: "removed", ...report, checkpoint: draft.id, archive, branchDeleted: isDeleted };
+    return { kind: "removed", ...report, checkpoint: draft.id, ...parked };
   });
   if (result.kind === "dry-run") return result;
   context.dropSession(name);
-  releasePorts(store, name);
   removeEmptyParents(context, path);
   await requestUpkeep(context);
   return result;
 }
 
 /** Renames the folder into the archive, or beside itself where the archive is on another file system. */
-async function park(context: ProjectContext, store: Store, removal: Removal, options: WaitOptions): Promise<string> {
-  const { entry } = removal;
-  const archive = archiveOf(context.layout, removal);
+async function park(
+  context: ProjectContext,
+  store: Store,
+  removal: Removal,
+  deletesBranch: boolean,
+  options: WaitOptions,
+): Promise<Pick<RemoveResult, "archive" | "branchDeleted">> {
+  const { layout } = context;
+  const { entry, head } = removal;
+  const archive = archiveOf(layout, removal);
   mkdirSync(archive.folder, { recursive: true, mode: 0o700 });
   const rest: Move[] = [
     { kind: "write", path: archive.record, content: JSON.stringify(removal) },
-    ...(entry.registration ? [{ kind: "rename", from: entry.registration, to: archive.git } as const] : []),
-    ...markAllocated(context.layout, entry.name, undefined),
+    ...markAllocated(layout, entry.name, undefined),
+    ...leaseFiles(store, entry.name).map((path): Move => ({ kind: "write", path })),
   ];
-  const folder = { from: entry.path, to: archive.files };
+  if (entry.registration) rest.push({ kind: "rename", from: entry.registration, to: archive.git });
+  // The project may have been opened through the very folder that goes.
+  const { commonDir } = context.repository;
+  const repository = { workTree: layout.path, gitDir: commonDir, commonDir };
+  if (deletesBranch && head.branch && head.commit)
+    rest.push({ kind: "unbranch", repository, ref: toText(head.branch), commit: head.commit });
   try {
-    await carryOutMoves(store, { operation: "remove", workspace: entry.name, folder, rest }, options);
-    return archive.files;
-  } catch (error) {
-    if (!hasErrno(error, "EXDEV") || removal.parkedAt) throw error;
-    const { workspacesFolder } = context.layout;
-    const home = isWithin(entry.path, workspacesFolder) ? workspacesFolder : dirname(entry.path);
-    return park(
-      context,
+    const folder = { from: entry.path, to: archive.files };
+    const passedOver = await carryOutMoves(
       store,
-      { ...removal, parkedAt: join(home, ".coppice-removed", basename(archive.folder)) },
+      { operation: "remove", workspace: entry.name, folder, rest },
       options,
     );
+    return { archive: archive.files, branchDeleted: deletesBranch && passedOver.length === 0 };
+  } catch (error) {
+    if (!hasErrno(error, "EXDEV") || removal.parkedAt) throw error;
+    const parkedAt = join(
+      removal.isOwnPlace ? layout.workspacesFolder : dirname(entry.path),
+      ".coppice-removed",
+      basename(archive.folder),
+    );
+    return park(context, store, { ...removal, parkedAt }, deletesBranch, options);
   }
 }
 

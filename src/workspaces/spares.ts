@@ -133,11 +133,12 @@ async function bringTo(
   rmSync(staging.readyFile);
   if (shape !== shapeOf(context) || locateCheckout(staging.path) === undefined) return undefined;
   if (at === commit && prepared.submodules?.kind !== "failed") return { ...prepared, staging };
-  const readModules = () => readLine(join(staging.path, ".gitmodules"));
-  const modules = readModules();
+  const readRules = () =>
+    [".gitmodules", ".gitattributes"].map((name) => readLine(join(staging.path, name))).join("\0");
+  const rules = readRules();
   await staging.checkOut(commit, options);
-  // Git would leave the folder of a submodule that has gone.
-  if (modules !== undefined && modules !== readModules()) return undefined;
+  // Git would leave the folder of a submodule that has gone, and files as the old attributes made them.
+  if (rules !== readRules()) return undefined;
   return { ...prepared, staging, submodules: await populateSubmodules(staging.location, context.source, options) };
 }
 

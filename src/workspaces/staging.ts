@@ -10,8 +10,7 @@ import { type Lock, tryLock, type WaitOptions } from "../store/lock.js";
 import { carryOutMoves, finishMoves, type Move, type MovePlan } from "../store/moves.js";
 import type { Store } from "../store/store.js";
 import type { ProjectContext } from "./context.js";
-import { linkToProject, PROJECT_LINK } from "./layout.js";
-import { listWorktrees, markAllocated, type WorkspaceEntry } from "./registry.js";
+import { isOwnPlace, linksOf, listWorktrees, markAllocated, type WorkspaceEntry } from "./registry.js";
 import { repointSubmodules } from "./submodules.js";
 import { discardFolder } from "./trash.js";
 
@@ -107,13 +106,10 @@ export class Staging {
   /** Renames the folder into its place, with all its git links, and ends the staging. */
   async moveTo(entry: WorkspaceEntry, operation: MovePlan["operation"], more: readonly Move[], options: WaitOptions) {
     const { layout } = this.context;
-    const { gitDir } = this.location;
-    const dotGit = join(entry.path, ".git");
-    if (entry.type === "clone") writeFileSync(join(gitDir, PROJECT_LINK), linkToProject(layout, entry.path));
-    else await repointSubmodules(this.location, entry.path);
-    const link: Move[] =
-      entry.type === "clone" ? [] : [{ kind: "write", path: join(gitDir, "gitdir"), content: `${dotGit}\n` }];
-    const rest = [...link, ...markAllocated(layout, entry.name, entry.type), ...more];
+    const registration = entry.type === "clone" ? undefined : this.location.gitDir;
+    if (registration) await repointSubmodules(this.location, entry.path);
+    const type = isOwnPlace(layout, entry) ? entry.type : undefined;
+    const rest = [...linksOf(layout, entry, registration), ...markAllocated(layout, entry.name, type), ...more];
     const folder = { from: this.path, to: entry.path };
     await carryOutMoves(this.store, { operation, workspace: entry.name, folder, rest }, options);
     this.forget();

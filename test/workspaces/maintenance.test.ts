@@ -164,6 +164,8 @@ test("doctor repairs the links of a project that was moved with its workspaces",
   const repo = await sandbox();
   await repo.newWorkspace("linked");
   await repo.newWorkspace("own", { clone: true });
+  (await repo.newWorkspace("removed")).write({ notes: "" });
+  await repo.project.removeWorkspace("removed");
   await repo.project.close();
   repo.sh('mv "$PWD.workspaces" ../moved.workspaces; mv "$PWD" ../moved');
   const moved = repo.beside("moved");
@@ -171,7 +173,9 @@ test("doctor repairs the links of a project that was moved with its workspaces",
     kind: "repaired",
     findings: [{ area: "registration" }, { area: "registration" }],
   });
-  for (const name of ["linked", "own"])
+  moved.cli("recover removed");
+  expect(moved.sh("git -C ../moved.workspaces/removed status --porcelain")).toBe("?? notes");
+  for (const name of ["linked", "own", "removed"])
     expect(moved.beside(`moved.workspaces/${name}`).json("status").workspace).toBe(name);
   moved.sh("rm -r ../moved.workspaces/linked");
   expect(moved.screen("doctor")).toMatchInlineSnapshot(`
