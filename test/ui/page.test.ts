@@ -15,15 +15,16 @@ test("a turn appears as it runs and ends, and neither takes the screen nor loads
   await repo.checkpoint();
   await soon(title(page)).toHaveText("Checkpoint #1");
   await soon(page.getByRole("button", { name: "Restore" })).toBeVisible();
-  const before = requests.filter((path) => path !== "/api/workspaces").length;
+  const loads = () => requests.filter((path) => path.startsWith("/api/"));
+  const before = loads();
   const timeline = page.getByRole("list", { name: "Timeline" });
   await repo.workspace.turn({ label: "fix login" }, async () => {
     await soon(timeline).toContainText(/fix login.*running/);
     repo.write({ "a.txt": "one\nmore\n" });
   });
-  await soon(timeline).toContainText(/fix login#2.*1 file\+1/);
+  await soon(timeline).toContainText("fix login#2");
   await soon(title(page)).toHaveText("Checkpoint #1");
-  expect(requests.filter((path) => path !== "/api/workspaces")).toHaveLength(before);
+  expect(loads()).toEqual(before);
   await recordMissedTurn(repo.path, { label: "lost" }, new Error("no room"));
   await soon(timeline).toContainText(/lostNo checkpoint.*no room/);
   await page.keyboard.press("k");

@@ -118,6 +118,16 @@ describe("the live stream", () => {
     expect(turnBytes).toBeLessThan(KIB);
   });
 
+  test("a turn's entry counts its files and lines", async () => {
+    const repo = await sandbox();
+    const turn = await labelledTurn(repo, "edit", { "a.txt": "1\n2\n", "new.txt": "3\n" });
+    const { address } = await serve(repo);
+    // Counts that are slow to come are left out, so the diff is asked for first.
+    await send(address("/api/diff", { workspace: "root", turn }));
+    const { entries } = JSON.parse(await (await send(address("/api/entries", { workspace: "root" }))).whole);
+    expect(entries[0]).toMatchObject({ id: turn, label: "edit", stat: [2, 3, 1] });
+  });
+
   test("a reconnect gets only what came after its cursor, or a snapshot if that is too much or unknown", async () => {
     const repo = await sandbox();
     for (let id = 1; id <= 25; id++) await repo.checkpoint(repo.write({ "a.txt": `${id}\n` }));
