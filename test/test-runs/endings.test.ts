@@ -171,3 +171,20 @@ test("a report that cannot be written makes the run red, and the receipt is writ
     tree: repo.sh("git rev-parse HEAD^{tree}"),
   });
 });
+
+test.each(["kill", "full"])(
+  "a fault (%s) part of the way through a run loses no evidence and no worker",
+  async (kind) => {
+    const repo = await suite({});
+    const ran = repo.beside("ran").path;
+    const command = ["test", "--", "sh", "-c", `echo proof > out; rmdir "$TMPDIR"; echo >> '${ran}'`];
+    for (const calls of [["renameSync"], ["rmSync"], ["unlinkSync"]])
+      repo.cli(command, { fault: { kind, calls, at: 4 } });
+    expect((await repo.project.tests.run({ command: "test ! -e out" })).kind).toBe("passed");
+
+    const { runs } = await repo.project.evidence.list();
+    const proofs = runs.filter(({ path }) => fs.existsSync(`${path}/worker-1/out`));
+    expect(proofs).toHaveLength(fs.readFileSync(ran).length);
+    expect(repo.beside("my prøject.workspaces").exists(".tests/2")).toBe(false);
+  },
+);

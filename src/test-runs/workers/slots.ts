@@ -1,4 +1,4 @@
-import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Snapshot } from "../../checkpoints/capture.js";
 import { ifExists } from "../../core/errors.js";
@@ -67,13 +67,6 @@ export class Slot {
   static numbers(context: ProjectContext): number[] {
     const names = ifExists(() => readdirSync(workersFolder(context))) ?? [];
     return names.filter((name) => /^\d+$/.test(name)).map(Number);
-  }
-
-  /** A test may have put a link in its place, and nothing may be reset through that. */
-  ensureCheckout(): string {
-    if (lstatSync(this.checkout, { throwIfNoEntry: false })?.isDirectory() === false) rmSync(this.checkout);
-    mkdirSync(this.checkout, { recursive: true });
-    return this.checkout;
   }
 
   /** Deletes what earlier tests wrote beside their folder. */

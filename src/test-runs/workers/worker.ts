@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { mkdirSync, realpathSync, rmSync } from "node:fs";
+import { lstatSync, mkdirSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type Capture, capture } from "../../checkpoints/capture.js";
@@ -57,7 +57,7 @@ export class Worker {
   async reset(options: OperationOptions): Promise<void> {
     const { context, slot } = this;
     const attempt = async () => {
-      slot.ensureCheckout();
+      ensureFolder(slot.checkout);
       await writeGitFolder(slot.checkout, this.job.gitFolder, slot.readWarmth().index);
       await this.locked(options, (held) => resetFiles(held, this.job.snapshot));
       await slot.noteWarmth({ index: stampOfIndex(slot.checkout) });
@@ -88,6 +88,7 @@ export class Worker {
   async inspect(): Promise<Inspection | undefined> {
     const { baseline, run, worker, temporaryFolder } = this.job;
     if (baseline === undefined) return undefined;
+    ensureFolder(temporaryFolder, 0o700);
     return this.despiteDamage(async (held) => {
       const present = await capture(held, { full: true });
       const changed = await findChangedSource(held, baseline.start, present.snapshot);
@@ -127,7 +128,7 @@ export class Worker {
 
   private locked<T>(options: OperationOptions, work: (held: LockedWorkspace) => Promise<T>): Promise<T> {
     const { context, slot } = this;
-    const path = slot.ensureCheckout();
+    const path = ensureFolder(slot.checkout);
     const host = {
       config: context.config,
       options: { ...context.options, watch: false },
@@ -146,4 +147,11 @@ export class Worker {
 export function forgetRecords(context: ProjectContext, slot: Slot): void {
   const store = context.findStore();
   if (store) rmSync(recordsFolder(store, slot.name), { recursive: true, force: true });
+}
+
+/** A test may have deleted it, or put a link in its place, and nothing may be read or reset through that. */
+function ensureFolder(path: string, mode?: number): string {
+  if (lstatSync(path, { throwIfNoEntry: false })?.isDirectory() === false) rmSync(path);
+  mkdirSync(path, { recursive: true, mode });
+  return path;
 }
