@@ -189,11 +189,10 @@ async function build(
     const { carried, dependencies } = await furnish(context, prepared, plan, options);
     await carryHooks(context.layout, staging.path);
     const ref = `refs/heads/${name}`;
-    await staging.attachHead(ref);
     const needsSetup = options.setup !== false && context.config.setup !== undefined;
     const moves: Move[] = [markSetupPending(store, name, needsSetup ? dependencies : undefined)];
     if (!plan.hasBranch) moves.push({ kind: "branch", repository: repositoryOf(context, entry), ref, commit });
-    await staging.moveTo(entry, "new", moves, options);
+    await staging.moveTo(entry, "new", [...moves, ...(await staging.attachHead(entry, ref))], options);
     const spare = copies !== undefined;
     return { ...describePlan("created", plan), spare, carried, dependencies, submodules, mirror: mirror?.state };
   });

@@ -58,7 +58,7 @@ export async function describeWorkspaces(context: ProjectContext, options: ListO
   const entries = [...context.workspaces(), ...context.vanished()];
   entries.sort((a, b) => Number(b.type === "root") - Number(a.type === "root") || byBytes(a.name, b.name));
   const [targets, working] = await Promise.all([
-    context.layout.opened && findTargets(context),
+    context.layout.opened ? findTargets(context) : [],
     findWorking(
       entries.map(({ path }) => path),
       options.caller ?? process.pid,
@@ -66,9 +66,7 @@ export async function describeWorkspaces(context: ProjectContext, options: ListO
     ),
   ]);
   const summaries = await mapAFew(entries, async ({ name, path }) =>
-    targets && existsSync(path)
-      ? summarize(context, name, targets, options).catch((error) => explain(error).message)
-      : undefined,
+    existsSync(path) ? summarize(context, name, targets, options).catch((error) => explain(error).message) : undefined,
   );
   throwIfAborted(options.signal);
   const store = context.findStore();
@@ -77,7 +75,7 @@ export async function describeWorkspaces(context: ProjectContext, options: ListO
   const workspaces = entries.map((entry, at) => {
     const summary = summaries[at];
     if (typeof summary === "object") {
-      for (const path of new Set([...summary.commits.paths, ...summary.edits.paths]))
+      for (const path of new Set([summary.commits, summary.edits].flatMap((changed) => changed?.paths ?? [])))
         changedBy.set(path, [...(changedBy.get(path) ?? []), entry.name]);
     }
     return describe(entry, summary, working[at] ?? [], leases?.get(entry.name));

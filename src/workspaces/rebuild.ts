@@ -79,7 +79,6 @@ export async function rebuildMissing(
   const { staging } = prepared;
   const { isAttached, dependencies } = await staging.orDiscard(async () => {
     const plan = await planBranch(staging.location, head, path);
-    if (!registered && plan.isAttached && head.branch) await staging.attachHead(toText(head.branch));
     const request = {
       source: context.source,
       destination: staging.path,
@@ -88,7 +87,9 @@ export async function rebuildMissing(
       pace: new Pace(options),
     };
     const dependencies = withDependencies ? (await copyDependencies(context, request)).state : "none";
-    const moves = plan.moves.map((move) => ({ ...move, repository: repositoryOf(context, entry) }));
+    const moves: Move[] = plan.moves.map((move) => ({ ...move, repository: repositoryOf(context, entry) }));
+    if (!registered && plan.isAttached && head.branch)
+      moves.push(...(await staging.attachHead(entry, toText(head.branch))));
     await staging.moveTo(
       entry,
       "recover",

@@ -1,10 +1,11 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { recordsFolder } from "../checkpoints/ledger-access.js";
 import { ifExists } from "../core/errors.js";
-import { type GitLocation, gitAt, locateCheckout } from "../git/location.js";
+import { type GitLocation, gitAt, locateCheckout, readLine } from "../git/location.js";
 import type { Oid } from "../git/objects.js";
+import { registerWorktree, usesReftable } from "../git/register-worktree.js";
 import type { Git } from "../git/run.js";
 import { type Lock, tryLock, type WaitOptions } from "../store/lock.js";
 import { carryOutMoves, finishMoves, type Move, type MovePlan } from "../store/moves.js";
@@ -79,12 +80,11 @@ export class Staging {
     return gitAt(this.location).with({ lock: this.lock.fd });
   }
 
-  /** Registers an empty worktree. Git fails on a worktree that another git is halfway through registering. */
+  /** Registers an empty worktree. Only git can start a reftable, and two gits at it at once get in each other's way. */
   async addWorktree(commit: Oid, options: WaitOptions): Promise<void> {
-    const git = gitAt(this.context.repository).with({
-      lock: this.lock.fd,
-      config: { "worktree.useRelativePaths": "false" },
-    });
+    const { repository } = this.context;
+    if (!usesReftable(repository)) return registerWorktree(repository, this.registration, this.path, commit);
+    const git = gitAt(repository).with({ lock: this.lock.fd, config: { "worktree.useRelativePaths": "false" } });
     await this.store.exclusively(options, () =>
       git.run(["worktree", "add", "--detach", "--no-checkout", this.path, commit]),
     );
@@ -96,11 +96,13 @@ export class Staging {
     await git.run(["reset", "--hard", "--quiet", "--no-recurse-submodules", commit]);
   }
 
-  /** `branch` is a full ref name. It need not exist yet. */
-  async attachHead(branch: string): Promise<void> {
-    const { gitDir } = this.location;
-    if (existsSync(join(gitDir, "reftable"))) await this.git.run(["symbolic-ref", "HEAD", branch]);
-    else writeFileSync(join(gitDir, "HEAD"), `ref: ${branch}\n`);
+  /** What puts HEAD on `ref` in the folder's place. It is the last move, so that other gits never meet a HEAD without a commit. */
+  async attachHead(entry: WorkspaceEntry, ref: string): Promise<Move[]> {
+    const { location } = this;
+    const gitDir = entry.type === "clone" ? join(entry.path, ".git") : location.gitDir;
+    if (!usesReftable(location)) return [{ kind: "write", path: join(gitDir, "HEAD"), content: `ref: ${ref}\n` }];
+    await this.git.run(["symbolic-ref", "HEAD", ref]);
+    return [];
   }
 
   /** Renames the folder into its place, with all its git links, and ends the staging. */
@@ -132,9 +134,10 @@ export class Staging {
       const wasRegistered = await this.store.exclusively({}, async () => {
         // Its folder may have been moved already, with the registration yet to follow.
         await finishMoves(this.store);
-        const found = listWorktrees(this.context.layout).find(({ path }) => path === this.path);
-        if (found) rmSync(found.registration, { recursive: true });
-        return found !== undefined;
+        const link = readLine(join(this.registration, "gitdir"));
+        const isOurs = existsSync(this.registration) && (!link || dirname(link) === this.path);
+        if (isOurs) rmSync(this.registration, { recursive: true });
+        return isOurs;
       });
       const hadFolder = existsSync(this.path);
       if (hadFolder) await discardFolder(this.context, this.path);
@@ -146,6 +149,10 @@ export class Staging {
 
   release(): void {
     this.lock.release();
+  }
+
+  private get registration(): string {
+    return join(this.context.repository.commonDir, "worktrees", this.id);
   }
 
   private forget(): void {

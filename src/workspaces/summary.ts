@@ -12,14 +12,21 @@ import { type GitLocation, gitAt } from "../git/location.js";
 import type { Oid } from "../git/objects.js";
 import type { ProjectContext } from "./context.js";
 import { type Judge, judgeIn, judgeLanding, type Landing, type Target } from "./landed.js";
-import { askForSuspects, countEdits, type Edits, type Suspects, surveyEdits } from "./uncommitted.js";
+import { askForSuspects, countEdits, type Edits, surveyEdits } from "./uncommitted.js";
 
+/** A plain folder has only turns. */
 export interface Summary extends Partial<Activity> {
-  readonly head: Head;
+  readonly head?: Head;
   readonly anchor?: Oid;
   readonly lastTurn?: CheckpointInfo;
-  readonly edits: Edits;
-  readonly commits: Commits;
+  readonly edits?: Edits;
+  readonly commits?: Commits;
+}
+
+/** What was learned under the lock, if there are records and the lock was free. */
+interface Recorded extends Partial<Activity> {
+  readonly anchor?: Oid;
+  readonly survey?: Awaited<ReturnType<typeof surveyEdits>>;
 }
 
 interface Commits {
@@ -50,33 +57,43 @@ export async function summarize(
   options: OperationOptions,
 ): Promise<Summary> {
   const session = context.session(name);
-  const location = session.locate() as GitLocation;
+  const location = session.locate();
   const store = session.hasRecords ? context.findStore() : undefined;
   const file = store && join(recordsFolder(store, name), "summary.json");
   const before = readMemo(file);
   const memo = { ...before };
-  const read = async (held: LockedWorkspace) => {
+  const read = async (held: LockedWorkspace): Promise<Recorded> => {
     const { state } = held.ledger;
     if (memo.lastTurn?.key !== state.lastId)
       memo.lastTurn = { key: state.lastId, value: await findLastTurn(held, memo) };
-    const survey = session.isWarm ? await surveyEdits(held, memo.edits?.key) : undefined;
+    const survey = location && session.isWarm ? await surveyEdits(held, memo.edits?.key) : undefined;
     return { survey, anchor: state.anchor, ...describeActivity(state) };
   };
-  const { survey, ...facts } =
+  const recorded: Recorded =
     (store && (await unlessBusy(session.locked({ ...options, lockTimeoutMs: PATIENCE_MS }, read)))) ?? {};
+  const work = location && (await describeWork(context, location, targets, recorded, memo, new Pace(options)));
+  if (file && Object.entries(memo).some(([part, value]) => value !== before[part as keyof Memo])) writeMemo(file, memo);
+  return { anchor: recorded.anchor, runningTurns: recorded.runningTurns, lastTurn: memo.lastTurn?.value, ...work };
+}
 
+async function describeWork(
+  context: ProjectContext,
+  location: GitLocation,
+  targets: readonly Target[],
+  { survey, anchor }: Recorded,
+  memo: Memo,
+  pace: Pace,
+): Promise<Pick<Summary, "head" | "edits" | "commits">> {
   const head = await readHead(location, gitAt(location));
-  const count = (suspects: Suspects) =>
-    countEdits(location, { commit: head.commit, format: context.layout.objectFormat }, suspects, new Pace(options));
-  if (survey?.suspects) memo.edits = { key: survey.key, value: await count(survey.suspects) };
-  const edits = survey && memo.edits ? memo.edits.value : await count(await askForSuspects(location));
-
-  const { anchor } = facts as { anchor?: Oid };
+  const base = { commit: head.commit, format: context.layout.objectFormat };
+  if (survey?.suspects)
+    memo.edits = { key: survey.key, value: await countEdits(location, base, survey.suspects, pace) };
+  const edits =
+    survey && memo.edits ? memo.edits.value : await countEdits(location, base, await askForSuspects(location), pace);
   const judge = await judgeIn(context, location, head, targets);
   const key = JSON.stringify([head.commit, anchor, judge.targets]);
   if (memo.commits?.key !== key) memo.commits = { key, value: await describeCommits(judge, head.commit, anchor) };
-  if (file && Object.entries(memo).some(([part, value]) => value !== before[part as keyof Memo])) writeMemo(file, memo);
-  return { ...facts, head, lastTurn: memo.lastTurn?.value, edits, commits: memo.commits.value };
+  return { head, edits, commits: memo.commits.value };
 }
 
 async function findLastTurn(held: LockedWorkspace, { lastTurn }: Memo): Promise<CheckpointInfo | undefined> {

@@ -128,7 +128,7 @@ test("gc works in a plain folder, and before there is a store", async () => {
   folder.write({ a: "1" });
   for (const line of ["init", "checkpoint", "run -- rm a", "gc", "doctor", "list", "restore 1"])
     expect(folder.cli(line).exitCode, line).toBe(0);
-  expect(folder.read("a")).toBe("1");
+  expect([folder.read("a"), folder.json("list").workspaces[0].lastTurn.label]).toEqual(["1", "rm a"]);
 });
 
 test.each([100_000, 5 * MIB])(

@@ -1,0 +1,42 @@
+import { copyFileSync, existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { type GitLocation, gitAt, readLine } from "./location.js";
+import type { Oid } from "./objects.js";
+
+export function usesReftable({ commonDir }: GitLocation): boolean {
+  return existsSync(join(commonDir, "reftable"));
+}
+
+/**
+ * Registers `path` as an empty worktree, detached at `commit` and as sparse as `source`. During
+ * `git worktree add`, HEAD is invalid for a moment, and a `git repack` or `git fetch` that meets
+ * it fails. Git does not see this registration until it is whole.
+ */
+export async function registerWorktree(
+  source: GitLocation,
+  registration: string,
+  path: string,
+  commit: Oid,
+): Promise<void> {
+  const at = (name: string) => join(registration, name);
+  mkdirSync(path);
+  mkdirSync(registration, { recursive: true });
+  writeFileSync(at("locked"), "initializing\n");
+  writeFileSync(at("HEAD"), `${commit}\n`);
+  writeFileSync(at("commondir"), "../..\n");
+  for (const name of ["config.worktree", "info/sparse-checkout"].filter((name) =>
+    existsSync(join(source.gitDir, name)),
+  )) {
+    mkdirSync(dirname(at(name)), { recursive: true });
+    copyFileSync(join(source.gitDir, name), at(name));
+  }
+  // These two describe the checkout that they came from.
+  for (const key of ["bare", "worktree"].filter((key) => readLine(at("config.worktree"))?.toLowerCase().includes(key)))
+    await gitAt(source).run(["config", "--file", at("config.worktree"), "--unset-all", `core.${key}`], {
+      accept: [0, 5],
+    });
+  writeFileSync(join(path, ".git"), `gitdir: ${registration}\n`);
+  writeFileSync(at("gitdir~"), `${join(path, ".git")}\n`);
+  renameSync(at("gitdir~"), at("gitdir"));
+  rmSync(at("locked"));
+}
