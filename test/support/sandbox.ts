@@ -34,7 +34,11 @@ export function scratchFolder() {
 
 /** A repository with `files` in its first commit, opened as a project. */
 export async function sandbox(options = {}, files = { "a.txt": "one\n", "src/b.txt": "two\n" }) {
-  const repository = await createRepository({ files, name: AWKWARD_NAME, init: options.init?.split(" ") });
+  const repository = await createRepository({
+    files,
+    name: AWKWARD_NAME,
+    init: (options.init ?? process.env.TEST_INIT)?.split(" "),
+  });
   return disposedAfterTest(repository).open(options);
 }
 
