@@ -178,8 +178,8 @@ test.each(["kill", "full"])(
     const repo = await suite({});
     const ran = repo.beside("ran").path;
     const command = ["test", "--", "sh", "-c", `echo proof > out; rmdir "$TMPDIR"; echo >> '${ran}'`];
-    for (const calls of [["renameSync"], ["rmSync"], ["unlinkSync"]])
-      repo.cli(command, { fault: { kind, calls, at: 4 } });
+    repo.cli(command);
+    for (const at of [60, 110, 140, 160]) repo.cli(command, { fault: { kind, at } });
     expect((await repo.project.tests.run({ command: "test ! -e out" })).kind).toBe("passed");
 
     const { runs } = await repo.project.evidence.list();

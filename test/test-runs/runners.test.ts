@@ -40,7 +40,8 @@ test("Jest gets the variables, options and filters of the test script", async ()
   const files = {
     "unit.json": JSON.stringify({ transform: {}, globals: { FROM_CONFIG: 1 } }),
     "spec/a.test.js": 'test("env", () => expect([process.env.GREETING, FROM_CONFIG]).toEqual(["hello there", 1]));',
-    "spec/b.test.js": 'describe("b", () => { test("fails", () => expect(1).toBe(2)); test.todo("later"); });',
+    "spec/b.test.js":
+      'require("node:timers").setInterval(() => {}, 1000); describe("b", () => { test("fails", () => expect(1).toBe(2)); test.todo("later"); });',
     "spec/c.test.js": "syntax error",
     "other/d.test.js": "throw new Error();",
   };

@@ -2,7 +2,7 @@ import { withDefaults, without } from "./arguments.js";
 import { type Dialect, type Launch, REPORTER_PRELUDE } from "./dialect.js";
 
 const OVERRIDDEN = {
-  flags: ["--watch", "--watchAll", "--coverage", "--collectCoverage", "--runInBand", "-i", "--json"],
+  flags: ["--watch", "--watchAll", "--coverage", "--collectCoverage", "--runInBand", "-i", "--json", "--forceExit"],
   valued: ["--reporters", "--maxWorkers", "-w", "--shard", "--outputFile", "--cacheDirectory"],
 };
 
@@ -54,6 +54,12 @@ export const jest: Dialect = {
 
 function optionsOf({ script, given, cache }: Launch): string[] {
   const isSerial = given.includes("--runInBand") || given.includes("-i");
-  const defaults = ["--coverage=false", `--cacheDirectory=${cache}`, ...(isSerial ? [] : ["--maxWorkers=1"])];
+  // Jest ends its own workers when a test leaves a handle open, but with only one it would wait for ever.
+  const defaults = [
+    "--forceExit",
+    "--coverage=false",
+    `--cacheDirectory=${cache}`,
+    ...(isSerial ? [] : ["--maxWorkers=1"]),
+  ];
   return [...without(script, OVERRIDDEN), ...withDefaults(defaults, given)];
 }
