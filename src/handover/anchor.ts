@@ -112,7 +112,7 @@ export async function realign(
   const word = ([stranded]: readonly Stranded[]) =>
     `HEAD had left the anchor ${short(anchor)}, so the workspace went back to ${home.commit === anchor ? "it" : "its own branch"}.` +
     (stranded
-      ? ` What was there, uncommitted edits included, is on ${stranded.ref}; no remote has ${unpushed} of its commits. Nothing was replayed.`
+      ? ` What was there, uncommitted edits included, is on ${stranded.ref} (commits that no remote has: ${unpushed}). Nothing was replayed.`
       : "");
   return withHere(bench, { head, dryRun }, async (here) => {
     const moved = await become(bench, here, await cleanForm(bench.objects, home, anchor), {

@@ -10,7 +10,7 @@ import type { ProjectContext } from "../workspaces/context.js";
 import { readSettledHead, requireAnchor, requireOnAnchor } from "./anchor.js";
 import { handoverRef, saveRecord, settlePush, withNews, withRecord } from "./exchanges.js";
 import { type Form, workOf } from "./form/form.js";
-import { readPresent } from "./form/read.js";
+import { hasUnreadFiles, readPresent } from "./form/read.js";
 import { diffTrees } from "./form/trees.js";
 import { atWorkbench, type Workbench } from "./form/workbench.js";
 import { wrapHistory } from "./history.js";
@@ -48,6 +48,9 @@ export async function sendAfterTurn(context: ProjectContext, name: string, optio
       const notice = { kind: "not-sent", message: `The last turn was not sent. ${message} ${hint}` } as const;
       return ledger.commit(withNews(ledger.state, notice));
     });
+  }).catch((error) => {
+    // Without the lock there can be no notice; `status` still shows the work as unsent.
+    if (!["busy", "aborted"].includes(explain(error).code)) throw error;
   });
 }
 
@@ -61,6 +64,7 @@ async function sendWork(bench: Workbench, options: SendOptions): Promise<SendRes
   const local = await readPresent(bench, present, { namesOnly: dryRun });
   await requireOnAnchor(bench, anchor, local.head);
   const left = listLeft(present, local, await checkNested(bench, present, local, "all"));
+  const isWhole = !hasUnreadFiles(present);
   const work = workOf(local);
   const claim = await claimRef(bench, tip, options, work);
 
@@ -70,7 +74,7 @@ async function sendWork(bench: Workbench, options: SendOptions): Promise<SendRes
   const previous = await readOwnParcel(bench, claim);
   const history = past?.commits ?? [];
   if (claim.last?.work === work && (!past || `${history}` === `${previous?.label?.history}`))
-    return { kind: "unchanged", ...facts, commit: tip };
+    return { kind: isWhole ? "unchanged" : "partial", ...facts, commit: tip };
 
   const label: Label = {
     allocation: held.ledger.state.allocation ?? randomUUID(),
@@ -96,7 +100,6 @@ async function sendWork(bench: Workbench, options: SendOptions): Promise<SendRes
   const negotiates = label.previous === undefined;
   if ((await remote.swap(ref, { from: tip, to: commit, negotiates })) === "overtaken") throw overtaken(bench);
   await saveRecord(held, remote.name, { last: pushing });
-  const isWhole = left.every(({ reason }) => !["unreadable", "too-large", "changing"].includes(reason));
   return { kind: isWhole ? "sent" : "partial", ...facts, commit, checkpoint: draft.id, strandedRef };
 }
 

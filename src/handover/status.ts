@@ -8,7 +8,7 @@ import type { Oid } from "../git/objects.js";
 import { Remote } from "../git/remote.js";
 import { handoverRef, recordOf, settlePush } from "./exchanges.js";
 import { workOf } from "./form/form.js";
-import { readPresent, surveyPresent } from "./form/read.js";
+import { hasUnreadFiles, readPresent, surveyPresent } from "./form/read.js";
 import { type Workbench, withWorkbench } from "./form/workbench.js";
 import type { HandoverStatus } from "./public.js";
 
@@ -59,7 +59,7 @@ export async function describeHandover(
   if (last !== undefined && tip === undefined) return { kind: "vanished", remote, unsent: true };
   return withWorkbench(held, { remote }, async (bench) => {
     if (last === undefined) return { kind: "never-sent", remote, unsent: await holdsOwnWork(bench, present) };
-    const unsent = (await nameWork(bench, present)) !== last.work;
+    const unsent = hasUnreadFiles(present) || (await nameWork(bench, present)) !== last.work;
     return { kind: tip !== last.commit ? "overtaken" : unsent ? "unsent" : "sent", remote, unsent };
   });
 }
@@ -79,7 +79,7 @@ async function holdsOwnWork(bench: Workbench, present: Capture): Promise<boolean
   const { git, anchor } = present.snapshot;
   const commit = git?.head.commit;
   const { staged, changes } = await surveyPresent(bench, present);
-  if (changes.length > 0 || staged !== (await bench.objects.treeOf(commit))) return true;
+  if (changes.length > 0 || hasUnreadFiles(present) || staged !== (await bench.objects.treeOf(commit))) return true;
   if (commit === undefined || commit === anchor) return false;
   return (await bench.git.lines(["rev-list", "-1", commit, "--not", "--remotes", "--"])).length > 0;
 }

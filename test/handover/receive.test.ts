@@ -184,3 +184,14 @@ test("an edit that the watcher has missed is stranded all the same", async () =>
   const { result } = await box.take().finally(() => writer.stdin.end());
   expect([there.read("a.txt"), there.sh(`git show ${result.strandedRef}:a.txt | head -1`)]).toEqual(["sent", "MAP"]);
 });
+
+test("a server that speaks only the old protocol is deepened from too", async () => {
+  const net = fleet({ shallow: true });
+  const laptop = await net.machine("laptop", "-c protocol.version=0");
+  const here = await laptop.newWorkspace("auth");
+  net.advance();
+  here.sh("git fetch -q --depth=1; git reset -q --hard origin/main");
+  net.advance();
+  expect((await here.workspace.send()).kind).toBe("sent");
+  expect((await (await net.machine("box", "-c protocol.version=0")).take()).state()).toEqual(here.state());
+});

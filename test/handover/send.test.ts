@@ -195,3 +195,15 @@ test("a setting sends after every turn, and a failure becomes a notice", async (
   await here.turn("git fetch -q; git reset -q --hard origin/old");
   expect([here.sh("git rev-parse HEAD"), await noticeKinds(here)]).toEqual([old, ["not-sent"]]);
 });
+
+test("a file over the size limit makes the send partial, and is neither deleted nor counted as sent", async () => {
+  const net = fleet({ files: { ...FILES, "coppice.toml": "max-file-mib = 0.001\n" } });
+  const here = await (await net.machine("laptop")).newWorkspace("auth");
+  here.write({ "src/b.txt": "x".repeat(2000) });
+  expect(here.json("send")).toMatchObject({
+    kind: "partial",
+    left: [{ path: "src/b.txt", reason: "too-large" }],
+    exit: 7,
+  });
+  expect([net.origin.sh(`git show ${REF}:src/b.txt`), (await handoverOf(here)).unsent]).toEqual(["b", true]);
+});

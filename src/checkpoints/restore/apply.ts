@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { CoppiceError } from "../../core/errors.js";
 import { byPath, type NamedPath, named } from "../../core/paths.js";
 import { isContent, sameEntry } from "../../files/entry.js";
+import { sameHead } from "../../git/head.js";
 import { type Capture, capture, type Snapshot } from "../capture.js";
 import { addEntryList, type EntryList } from "../entry-list.js";
 import { describeHead, type HeadInfo } from "../history.js";
@@ -129,12 +130,13 @@ function report({ steps, left }: Request, git: Journal["git"], blocked: readonly
         ({ path, action: !isContent(after) ? "deleted" : isContent(before) ? "replaced" : "created" }) as const,
     );
   const stranded = git?.head?.stranded ?? [];
+  const head = git?.head?.branches.length || !sameHead(git?.head?.from, git?.head?.to) ? git?.head : undefined;
   return {
     files: withNames(files),
     left: withNames(left.filter(({ path }) => !changed.has(path) && !unchanged.has(path))),
     blocked: withNames(blocked),
     indexChanged: git?.from.index !== git?.to.index,
-    head: git?.head && { from: describeHead(git.head.from), to: describeHead(git.head.to) },
+    head: head && { from: describeHead(head.from), to: describeHead(head.to) },
     stranded,
     strandedRef: stranded[0]?.ref,
   };

@@ -34,7 +34,7 @@ const RECEIVE_EXITS: Partial<Record<ReceiveOutcome | "partial" | "dry-run", numb
 const STATUS_WORDS: Record<HandoverStatus["kind"], (remote: string) => string> = {
   "never-sent": () => "never sent",
   sent: (remote) => `sent to ${remote}`,
-  unsent: (remote) => `changed since it was sent to ${remote}`,
+  unsent: (remote) => `${remote} lacks some of it`,
   overtaken: (remote) => `another machine has sent to ${remote} since; \`coppice receive\` takes that`,
   vanished: (remote) => `the hand-over is no longer on ${remote}`,
   unknown: (remote) => `${remote} cannot be reached`,
@@ -46,7 +46,7 @@ export async function send(cli: Invocation, flags: SendOptions): Promise<Reply> 
   const { history, strandedRef } = result;
   const lines = [
     plain(wordSending(result, workspace.name, flags)),
-    ...(history ? [`With ${count(history.sent.length, "earlier checkpoint")}.`] : []),
+    ...(history?.sent.length ? [`With ${count(history.sent.length, "earlier checkpoint")}.`] : []),
     ...(history?.withheld.length
       ? [
           `Withheld, for a paused operation or a private or ignored file in a commit: checkpoint ${history.withheld.join(", ")}`,
@@ -142,7 +142,7 @@ function wordArrival({ terminal }: Invocation, result: ReceiveResult): string[] 
     return wordReport(report, ["Received", "receive"], plain(`${name} from ${remote}`), terminal.paint);
   return [
     ...wordReport(report, ["Realigned", "realign"], plain(`${name}, whose HEAD had left its anchor`), terminal.paint),
-    `No remote has ${result.unpushed} of those commits. Nothing was replayed, and nothing received.`,
+    `Commits that no remote has: ${result.unpushed}. Nothing was replayed, and nothing received.`,
   ];
 }
 
