@@ -11,12 +11,12 @@ import { workerName } from "./records/record.js";
 import type { Run } from "./run.js";
 import type { Listing } from "./runners/runner.js";
 import type { Subject } from "./subject.js";
-import { type Harness, harnessFor, type Suite } from "./suite.js";
+import { type Harness, harnessFor, mostFilesOf, type Suite } from "./suite.js";
 import { Dependencies } from "./workers/dependencies.js";
 import { markUntouched } from "./workers/dependency-changes.js";
 import { workerEnvironment } from "./workers/environment.js";
 import { dismiss, takeFreeSlot } from "./workers/pool.js";
-import type { Slot } from "./workers/slots.js";
+import { Slot } from "./workers/slots.js";
 import { Worker } from "./workers/worker.js";
 
 export interface CrewSettings extends Pick<TreeOptions, "onOutput"> {
@@ -45,11 +45,23 @@ export class Crew {
     this.dependencies = new Dependencies(context, subject.home, new Pace({ signal: run.signal }));
   }
 
-  /** Asks the runner in the first worker. A setup is slow, so `likely` workers go through theirs side by side. */
-  async list(likely: number): Promise<(Listing & { readonly command: string }) | undefined> {
+  /**
+   * Asks the runner in the first worker. Only then is it known how many of `most` are needed, so
+   * others get ready meanwhile only if that is cheap, since they exist, or pays, since there is a setup.
+   */
+  async list(most: number): Promise<(Listing & { readonly command: string }) | undefined> {
     const { subject, suite } = this;
+    let files: Promise<string[]> | undefined;
+    const filesIn = () => {
+      files ??= subject.filesIn(suite.folder);
+      return files;
+    };
+    const likely = Math.min(most, await mostFilesOf(suite, filesIn));
+    const warm = Math.min(likely, Slot.numbers(this.context).length);
+    // A failure of one of the others is reported when it is needed.
+    for (let at = 0; at < warm; at++) this.hire(at).catch(() => {});
     const first = await this.hire(0);
-    this.harness = harnessFor(suite, first.worker.slot.checkout, () => subject.filesIn(suite.folder));
+    this.harness = harnessFor(suite, first.worker.slot.checkout, filesIn);
     this.run.tell({ kind: "plan", command: this.harness.runner.label, shards: [] });
     const [isReady] = await this.prepare(this.setupSteps(first).length > 0 ? likely : 1);
     if (!isReady || this.run.signal.aborted) return undefined;

@@ -79,6 +79,15 @@ export function harnessFor(suite: Suite, top: string, filesIn: () => Promise<rea
   return { runner, before, list: async (site) => narrow(await runner.list(site)) };
 }
 
+/** As far as can be told without asking a runner. */
+export async function mostFilesOf(
+  { command, globs }: Suite,
+  filesIn: () => Promise<readonly string[]>,
+): Promise<number> {
+  if (command !== undefined && !takesFiles(command)) return 1;
+  return globs.length === 0 ? Infinity : Math.max(1, (await filesIn()).filter(matcher(globs)).length);
+}
+
 function takesFiles(command: string | readonly string[]): boolean {
   return [command].flat().some((word) => word.includes(FILES));
 }
