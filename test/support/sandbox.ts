@@ -37,7 +37,7 @@ export async function sandbox(options = {}, files = { "a.txt": "one\n", "src/b.t
   const repository = await createRepository({
     files,
     name: AWKWARD_NAME,
-    init: (options.init ?? process.env.TEST_INIT)?.split(" "),
+    init: options.init?.split(" "),
   });
   return disposedAfterTest(repository).open(options);
 }

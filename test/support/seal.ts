@@ -8,7 +8,7 @@ import { confineGit } from "../../src/testkit.js";
 // Nothing that a test starts can find this checkout's repository, or the user's settings.
 const home = realpathSync(mkdtempSync(join(tmpdir(), "coppice-test-")));
 chmodSync(home, 0o755);
-for (const name of Object.keys(process.env)) if (/^(GIT|COPPICE|XDG)_/.test(name)) delete process.env[name];
+for (const name of Object.keys(process.env)) if (/^(GIT(?!_DEFAULT)|COPPICE|XDG)_/.test(name)) delete process.env[name];
 Object.assign(process.env, {
   HOME: home,
   TMPDIR: home,
