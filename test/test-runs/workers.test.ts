@@ -112,6 +112,11 @@ describe("a worker", () => {
 
   test.each([
     ["a SHA-256 repository", { init: "--object-format=sha256" }, "true"],
+    [
+      "rules that ignore their own file",
+      {},
+      "git rm -q --cached .gitignore; echo .gitignore >> .gitignore; mkdir node_modules logs; touch node_modules/x; echo '*' > logs/.gitignore",
+    ],
     ["a detached HEAD", {}, "git switch -q --detach"],
     ["a branch with no commit", {}, "git switch -q --orphan fresh; echo source > src.txt; git add src.txt"],
     ["a submodule", {}, "git clone -q . ../lib; git submodule -q add ../lib lib; git commit -qm lib"],
@@ -124,7 +129,7 @@ describe("a worker", () => {
     const repo = await suite({}, options);
     repo.sh(steps);
     const look =
-      "echo --; find . -name .git -prune -o -type f -print | sort; git ls-files -s; git rev-parse -q --verify HEAD || true";
+      "echo --; find . -name .git -prune -o -type f -print | sort; git ls-files -s -o --exclude-standard; git rev-parse -q --verify HEAD || true";
     for (const _ of [1, 2]) expect(await inWorker(repo, look)).toBe(repo.sh(look).slice(3));
   });
 

@@ -1,26 +1,27 @@
 import { existsSync } from "node:fs";
 import { type Capture, capture, type Snapshot } from "../../checkpoints/capture.js";
-import { compare, TreeReader } from "../../checkpoints/compare.js";
+import { type Change, compare, TreeReader } from "../../checkpoints/compare.js";
 import { becomeCheckpoint } from "../../checkpoints/fork.js";
 import type { LockedWorkspace } from "../../checkpoints/locked-workspace.js";
 import { CoppiceError } from "../../core/errors.js";
-import { ancestorsOf, type BytePath, childOf, onDisk, parentOf, toText } from "../../core/paths.js";
+import { ancestorsOf, type BytePath, childOf, nameOf, onDisk, parentOf, toText } from "../../core/paths.js";
 import { CACHE_TAG, loadCoverage } from "../../files/coverage.js";
 import { isContent, sameEntry } from "../../files/entry.js";
+import { IGNORE_FILE } from "../../files/ignore-rules.js";
 import { foldersOf } from "../../files/nodes.js";
 import { deleteTree } from "../../files/tree.js";
+import { matchIgnoreFiles } from "./ignore-files.js";
 
 /** Makes a worker's folder equal to a checkpoint. Of all else, only caches stay. */
 export async function resetFiles(held: LockedWorkspace, target: Snapshot): Promise<void> {
   const present = await capture(held, { full: true });
-  const tookCovered = await removeUncovered(held, present, target);
   const { files, git } = present.snapshot;
-  const differs = (await compare(held.objects, files, target.files)).some(
-    ({ before, after }) => after?.kind !== "skipped" && !sameEntry(before, after),
-  );
-  if (!tookCovered && !differs && git?.index === target.git?.index && !target.git?.paused) return;
-  const [blocked] = (await becomeCheckpoint(held, target, target.git?.head.branch)).blocked;
-  if (blocked === undefined) return;
+  const changes = await compare(held.objects, files, target.files);
+  const tookCovered = await removeUncovered(held, present, changes);
+  const differs = changes.some(({ before, after }) => after?.kind !== "skipped" && !sameEntry(before, after));
+  const isEqual = !tookCovered && !differs && git?.index === target.git?.index && !target.git?.paused;
+  const [blocked] = isEqual ? [] : (await becomeCheckpoint(held, target, target.git?.head.branch)).blocked;
+  if (blocked === undefined) return matchIgnoreFiles(held, files, target.files);
   throw new CoppiceError("file-system", `${blocked.path} could not be put in place (${blocked.reason}).`, {
     hint: "Check that the folder beside the project may be written.",
   });
@@ -28,9 +29,9 @@ export async function resetFiles(held: LockedWorkspace, target: Snapshot): Promi
 
 /** Deletes what tests have added to a worker's folder. Only call it once their evidence is safe. */
 export async function removeAdditions(held: LockedWorkspace, present: Capture, target: Snapshot): Promise<void> {
-  await removeUncovered(held, present, target);
-  for (const { path, before } of await compare(held.objects, target.files, present.snapshot.files))
-    if (before === undefined) await deleteTree(`${held.root}/${path}`, held.pace);
+  const changes = await compare(held.objects, present.snapshot.files, target.files);
+  await removeUncovered(held, present, changes);
+  for (const { path, after } of changes) if (after === undefined) await deleteTree(`${held.root}/${path}`, held.pace);
 }
 
 /** The files of `start` that git tracks, and that are no longer as they were. */
@@ -51,18 +52,25 @@ export async function findChangedSource(held: LockedWorkspace, start: Snapshot, 
   return changed;
 }
 
-/** Deletes what no restore would: ignored paths, special files and repositories. Says whether the capture is now out of date. */
-async function removeUncovered(held: LockedWorkspace, { nodes }: Capture, target: Snapshot): Promise<boolean> {
+/**
+ * Deletes what no restore would: ignored paths, special files and repositories. `changes` lead from
+ * the capture to the target. It answers whether the capture is now out of date.
+ */
+async function removeUncovered(
+  held: LockedWorkspace,
+  { nodes }: Capture,
+  changes: readonly Change[],
+): Promise<boolean> {
   const { root, pace } = held;
   const { isCache } = await loadCoverage(root, held.config);
-  const wanted = new TreeReader(held.objects, target.files);
-  const isWarmCache = async (folder: BytePath) =>
-    (isCache(folder) || existsSync(onDisk(root, childOf(folder, CACHE_TAG)))) &&
-    (await wanted.listing(parentOf(folder))) !== undefined;
+  const doomed = new Set(changes.flatMap(({ path, after }) => (after?.kind === "folder" ? [] : path)));
+  const isWarmCache = (folder: BytePath) =>
+    (isCache(folder) || existsSync(onDisk(root, childOf(folder, CACHE_TAG)))) && !doomed.has(parentOf(folder));
+  const isRules = (file: BytePath) => nameOf(file) === IGNORE_FILE && !doomed.has(parentOf(file));
 
   const ignored = [];
   for (const { path, isFolder } of nodes.ignored())
-    if (!(isFolder ? await isWarmCache(path) : isContent(nodes.entry(path)))) ignored.push(path);
+    if (!(isFolder ? isWarmCache(path) : isContent(nodes.entry(path)) || isRules(path))) ignored.push(path);
   const repositories = foldersOf(nodes.top, (folder) => !folder.ignored)
     .filter(([path, { repository, unwatched, sealed }]) => path !== "" && (repository || unwatched || sealed))
     .map(([path]) => childOf(path, ".git"));
