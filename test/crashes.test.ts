@@ -51,7 +51,7 @@ async function busyProject() {
 }
 
 describe("a kill or a full disk at any step leaves the old state or the new", {
-  timeout: process.env.ALL_FAULTS ? 0 : 120_000,
+  timeout: (process.env.ALL_FAULTS ?? process.env.SAMPLES) ? 0 : 120_000,
 }, () => {
   test("of a first checkpoint", async () => {
     const repo = await sandbox({}, { a: "1" });
