@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import type { Snapshot } from "../checkpoints/capture.js";
-import { compare } from "../checkpoints/compare.js";
+import { compare, TreeReader } from "../checkpoints/compare.js";
 import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
 import { type BytePath, childOf, toBuffer, toText } from "../core/paths.js";
 import { type Entry, gitModeOf, isContent } from "../files/entry.js";
@@ -30,9 +30,14 @@ export async function describeSource(
   const head = commit === undefined ? undefined : decodeCommit(await objects.read(commit));
   const inGit = (entry: Entry | undefined) =>
     isContent(entry) && !entry.private ? `${gitModeOf(entry).toString(8)} ${entry.oid}` : "";
-  const all = (await compare(objects, head, files))
-    .map(({ path, before, after }) => ({ path, before: inGit(before), after: inGit(after) }))
-    .filter(({ before, after }) => before !== after);
+  // Without the manifest, only folders whose content differs are read. It is then asked about those paths alone.
+  const reader = new TreeReader(objects, files);
+  const differences = (await compare(objects, head, { tree: files.tree })).map(async ({ path, before }) => ({
+    path,
+    before: inGit(before),
+    after: inGit(await reader.entry(path)),
+  }));
+  const all = (await Promise.all(differences)).filter(({ before, after }) => before !== after);
   const foreign = new Set(all.flatMap(({ path, before }) => (before === "" && !counts(toText(path)) ? [path] : [])));
   const changes = all.filter(({ path }) => !foreign.has(path));
   return {
