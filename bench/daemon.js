@@ -1,12 +1,13 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
+import { setTimeout } from "node:timers/promises";
 import { promisify } from "node:util";
 import { keptIndex } from "./baselines.js";
 import { ms, race, ratio } from "./race.js";
 import { CLI, git } from "./shell.js";
 
 /** Whole processes against a daemon that is warm, each after five edits. */
-async function withDaemon({ path, rounds, edit }) {
+async function withDaemon({ path, size, rounds, edit }) {
   const node = async (args, input) => {
     const running = promisify(execFile)(process.execPath, args, {
       cwd: path,
@@ -34,6 +35,8 @@ async function withDaemon({ path, rounds, edit }) {
     const before = async (name) => {
       if (name === "stop") await contestants.prompt();
       if (name === "prompt") await contestants.stop();
+      // A full scan follows each stop in the background, and would slow whoever came next, the baselines too.
+      await setTimeout(60 + size / 150);
       edit();
     };
     const times = await race({ ...contestants, baseline }, { rounds, before, each: true });
