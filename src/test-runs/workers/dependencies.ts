@@ -1,4 +1,5 @@
-import { existsSync, realpathSync } from "node:fs";
+import { hash } from "node:crypto";
+import { existsSync, mkdirSync, realpathSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import type { Pace } from "../../core/pace.js";
 import { type BytePath, toText } from "../../core/paths.js";
@@ -7,7 +8,7 @@ import { type Belongings, findBelongings } from "../../workspaces/belongings.js"
 import { copyDependencies, type DependencyState } from "../../workspaces/carry.js";
 import type { ProjectContext } from "../../workspaces/context.js";
 import { discardFolder } from "../../workspaces/trash.js";
-import { type Fingerprints, fingerprint, isUntouched, markUntouched } from "./dependency-changes.js";
+import { currentFingerprints, type Fingerprints, isUntouched, markUntouched } from "./dependency-changes.js";
 import type { Worker } from "./worker.js";
 
 /**
@@ -29,9 +30,11 @@ export class Dependencies {
     const { slot } = worker;
     const { copies: known, originals = {} } = slot.readWarmth();
     const copied = known?.folders.map(({ path }) => path) ?? [];
-    const [wasUntouched] = await Promise.all([isUntouched(slot, copied), reset]);
     this.originals ??= this.readOriginals(slot.checkout);
-    const { belongings, prints } = await this.originals;
+    const checks = Promise.all([isUntouched(slot, copied), this.originals]);
+    // The reset must have ended before a failure lets the worker go.
+    await Promise.allSettled([checks, reset]);
+    const [[wasUntouched, { belongings, prints }]] = await Promise.all([checks, reset]);
     const intact = known?.folders.filter(({ path }) => wasUntouched && prints[path] === originals[path]) ?? [];
 
     // A copy that was cut short is known to nobody, so each folder that is not vouched for goes.
@@ -50,7 +53,10 @@ export class Dependencies {
   private async readOriginals(checkout: string) {
     const { context, source, pace } = this;
     const belongings = await findBelongings(source, checkout, context.config, pace);
-    return { belongings, prints: await fingerprint(source.workTree, belongings.dependencies, pace) };
+    const folder = join(context.layout.storePath, "test-dependencies");
+    mkdirSync(folder, { recursive: true });
+    const file = join(folder, hash("sha1", source.workTree));
+    return { belongings, prints: await currentFingerprints(source.workTree, belongings.dependencies, file, pace) };
   }
 
   /** It spares a folder that came with the checkpoint, as one does that is not ignored, and follows no link. */

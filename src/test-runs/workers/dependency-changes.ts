@@ -1,10 +1,11 @@
-import { createHash } from "node:crypto";
-import { lstatSync, readdirSync, writeFileSync } from "node:fs";
+import { createHash, randomUUID } from "node:crypto";
+import { lstatSync, readdirSync, renameSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ifExists } from "../../core/errors.js";
 import type { Pace } from "../../core/pace.js";
 import { type BytePath, toText } from "../../core/paths.js";
 import { runTree } from "../../core/process-tree.js";
+import { writeSynced } from "../../files/durable.js";
 import { readLine } from "../../git/location.js";
 import type { Slot } from "./slots.js";
 
@@ -13,9 +14,11 @@ export type Fingerprints = Readonly<Record<BytePath, string>>;
 
 /** What tools write among the dependencies as they run. */
 const TOOLS_OWN = [".cache", ".vite", ".vite-temp", ".vitest", ".tmp", "__pycache__"];
+/** A file system stamps files from a coarser clock than the one that Node reads. */
+const CLOCK_LAG_MS = 1000;
 
 /** By names, sizes and whole milliseconds, which a copy keeps, so that workspaces with one install agree. */
-export async function fingerprint(top: string, folders: readonly BytePath[], pace: Pace): Promise<Fingerprints> {
+async function fingerprint(top: string, folders: readonly BytePath[], pace: Pace): Promise<Fingerprints> {
   const prints: Record<BytePath, string> = {};
   for (const start of folders) {
     const hash = createHash("sha1");
@@ -40,36 +43,51 @@ export async function fingerprint(top: string, folders: readonly BytePath[], pac
 /** From now on, a change among a worker's dependencies is a test's doing, and must not reach the next run. */
 export function markUntouched(slot: Slot): void {
   const folders = slot.readWarmth().copies?.folders.map(({ path }) => path) ?? [];
-  writeFileSync(markOf(slot), topNames(slot, folders));
+  writeFileSync(markOf(slot), topNames(slot.checkout, folders));
 }
 
-/** This is asked of every worker, so `find` does it, on the other cores. */
 export async function isUntouched(slot: Slot, folders: readonly BytePath[]): Promise<boolean> {
-  if (folders.length === 0 || readLine(markOf(slot)) !== topNames(slot, folders)) return false;
+  return readLine(markOf(slot)) === topNames(slot.checkout, folders) && isOlder(slot.checkout, folders, markOf(slot));
+}
+
+/** Remembers a workspace's fingerprints in `file`, whose time says since when they have been true. */
+export async function currentFingerprints(
+  top: string,
+  folders: readonly BytePath[],
+  file: string,
+  pace: Pace,
+): Promise<Fingerprints> {
+  const key = `${top}\0${folders.join("\0")}\0${topNames(top, folders)}\n`;
+  const known = readLine(file);
+  if (known?.startsWith(key) && (await isOlder(top, folders, file))) return JSON.parse(known.slice(key.length));
+  const began = new Date(Date.now() - CLOCK_LAG_MS);
+  const prints = await fingerprint(top, folders, pace);
+  const draft = `${file}.${randomUUID()}`;
+  await writeSynced(draft, key + JSON.stringify(prints));
+  utimesSync(draft, began, began);
+  renameSync(draft, file);
+  return prints;
+}
+
+/** Whether nothing in the folders has changed since `mark` was written. `find` does it, on another core. */
+async function isOlder(top: string, folders: readonly BytePath[], mark: string): Promise<boolean> {
+  if (folders.length === 0) return true;
   const pruned = TOOLS_OWN.flatMap((name) => ["-name", name, "-prune", "-o"]);
   // A folder's time shows a deletion, but that of a Python package also changes with its bytecode.
   const telling = ["(", "-path", "*/node_modules/*", "-o", "!", "-type", "d", ")"];
-  const starts = folders.map((path) => `./${toText(path)}`);
-  const command = [
-    "find",
-    ...starts,
-    "-mindepth",
-    "1",
-    ...pruned,
-    ...telling,
-    "-cnewer",
-    markOf(slot),
-    "-print",
-    "-quit",
-  ];
-  const found = await runTree(command, { cwd: slot.checkout, env: process.env }).catch(() => undefined);
+  const starts = ["-H", ...folders.map((path) => `./${toText(path)}`), "-mindepth", "1"];
+  const command = ["find", ...starts, ...pruned, ...telling, "-cnewer", mark, "-print", "-quit"];
+  const found = await runTree(command, { cwd: top, env: process.env }).catch(() => undefined);
   return found?.exitCode === 0 && found.tail === "";
 }
 
-/** A top folder's own time changes with the caches in it, so its names are compared instead. */
-function topNames({ checkout }: Slot, folders: readonly BytePath[]): string {
-  const namesIn = (path: BytePath) => ifExists(() => readdirSync(join(checkout, toText(path))));
-  return JSON.stringify(folders.map((path) => namesIn(path)?.filter((name) => !TOOLS_OWN.includes(name))));
+/** A top folder's own time changes with the caches in it, so its identity and names are compared instead. */
+function topNames(top: string, folders: readonly BytePath[]): string {
+  const describe = (folder: string) => [
+    statSync(folder).ino,
+    ...readdirSync(folder).filter((name) => !TOOLS_OWN.includes(name)),
+  ];
+  return JSON.stringify(folders.map((path) => ifExists(() => describe(join(top, toText(path))))));
 }
 
 function markOf(slot: Slot): string {
