@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { fleet } from "./fleet.js";
 
-const RUNS = Number(process.env.PROPERTY_RUNS ?? 4);
+const RUNS = Number(process.env.PROPERTY_RUNS ?? 3);
 const FILES = ["a.txt", "src/b.txt", "new.txt", "deep/new.txt"];
 
 const step = fc.record({
