@@ -86,7 +86,9 @@ export function parseManifest(bytes: Uint8Array, name: string): Manifest {
     const { files, left } = schema.parse(JSON.parse(new TextDecoder().decode(bytes)));
     return { files, left };
   } catch (cause) {
-    throw new CoppiceError("damaged", `${name} is not an evidence manifest of format ${FORMAT}.`, {
+    const { issues, message } = cause as Error & { issues?: { path: unknown[] }[] };
+    const why = issues ? `"${issues[0]?.path.join(".")}" is missing or wrong` : message;
+    throw new CoppiceError("damaged", `${name} is not an evidence manifest of format ${FORMAT} (${why}).`, {
       hint: "It is damaged, or a newer Coppice wrote it.",
       cause,
     });

@@ -1,6 +1,7 @@
 import { createWriteStream, readFileSync, writeFileSync } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { crc32 } from "node:zlib";
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import yazl from "yazl";
 import { adoptEvidence } from "../../src/evidence/adopt.js";
@@ -94,6 +95,22 @@ test("a ZIP with a flipped byte, a ../ path or no end fails by name", async () =
   expect(problems(await verifyEvidence(out.path))).toEqual([`bad-archive ${out.path}`]);
 });
 
+test("a ZIP with any bytes changed fails, unless all its files still read back whole", async () => {
+  const { out, newRun } = await exported("out.zip");
+  const sound = readFileSync(out.path);
+  const edits = fc.array(fc.tuple(fc.nat(sound.length - 1), fc.nat(255)), { minLength: 1, maxLength: 3 });
+  const check = async (changes) => {
+    const damaged = Buffer.from(sound);
+    for (const [at, byte] of changes) damaged[at] = byte;
+    writeFileSync(out.path, damaged);
+    if ((await verifyEvidence(out.path)).kind === "failed") return;
+    const run = await newRun();
+    expect((await adoptEvidence(out.path, run.path, (path) => path)).files).toHaveLength(4);
+    expect(readFileSync(run.at("worker-1/tmp/fail.png"))).toEqual(OUTPUTS["tmp/fail.png"]);
+  };
+  await fc.assert(fc.asyncProperty(edits, check), { seed: 5, numRuns: Number(process.env.RUNS ?? 100) });
+});
+
 test("a ZIP that another tool made of the export's folder verifies, whatever its separators", async () => {
   const { repo, out, result } = await exported("out");
   const file = repo.beside("artifact.zip").path;
@@ -125,6 +142,8 @@ test("a folder with a link, a stranger, a dropped hidden file or a broken manife
     "unsafe-path worker-1/link",
   ]);
   expect(result.problems[1].message).toContain("include-hidden-files");
+  out.write({ "manifest.json": out.read("manifest.json").replace(/"size": \d+/, '"size": null') });
+  expect(JSON.stringify(await verifyEvidence(out.path))).toContain("files.0.size");
   out.write({ "manifest.json": "{" });
   expect(problems(await verifyEvidence(out.path))).toContain("bad-manifest manifest.json");
 });
