@@ -1,4 +1,5 @@
 import * as fs from "node:fs";
+import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import {
   evidenceOf,
@@ -172,19 +173,34 @@ test("a report that cannot be written makes the run red, and the receipt is writ
   });
 });
 
-test.each(["kill", "full"])(
-  "a fault (%s) part of the way through a run loses no evidence and no worker",
-  async (kind) => {
+test(
+  "after a kill or a full disk at any step, the next run has all evidence kept and the worker free",
+  async () => {
     const repo = await suite({});
     const ran = repo.beside("ran").path;
-    const command = ["test", "--", "sh", "-c", `echo proof > out; rmdir "$TMPDIR"; echo >> '${ran}'`];
-    repo.cli(command);
-    for (const at of [60, 110, 140, 160]) repo.cli(command, { fault: { kind, at } });
-    expect((await repo.project.tests.run({ command: "test ! -e out" })).kind).toBe("passed");
+    const run = (stamp, fault) =>
+      repo.cli(["test", "--", "sh", "-c", `echo ${stamp} > out; rmdir "$TMPDIR"; echo ${stamp} >> '${ran}'`], {
+        fault,
+      });
+    run("cold");
+    const steps = Number(/\[(\d+) steps\]/.exec(run("warm", {}).stderr)[1]);
+    const all = ["kill", "full", "stays-full"].flatMap((kind) =>
+      Array.from({ length: steps }, (_, at) => ({ kind, at: at + 1 })),
+    );
+    const faults = process.env.ALL_FAULTS
+      ? all
+      : fc.sample(fc.constantFrom(...all), { seed: Number(process.env.SEED ?? 1), numRuns: 4 });
 
+    for (const fault of faults) {
+      run(`${fault.kind}-${fault.at}`, fault);
+      const { kind } = await repo.project.tests.run({ command: "test ! -e out" });
+      expect([fault, kind, repo.beside("my prøject.workspaces").exists(".tests/2")]).toEqual([fault, "passed", false]);
+    }
     const { runs } = await repo.project.evidence.list();
-    const proofs = runs.filter(({ path }) => fs.existsSync(`${path}/worker-1/out`));
-    expect(proofs).toHaveLength(fs.readFileSync(ran).length);
-    expect(repo.beside("my prøject.workspaces").exists(".tests/2")).toBe(false);
+    const kept = runs.flatMap(({ path }) =>
+      fs.existsSync(`${path}/worker-1/out`) ? read(path, "worker-1/out").trim() : [],
+    );
+    expect(kept).toEqual(expect.arrayContaining(fs.readFileSync(ran, "utf8").trim().split("\n")));
   },
+  process.env.ALL_FAULTS ? 0 : undefined,
 );

@@ -7,7 +7,7 @@ export type Timings = ReadonlyMap<string, number>;
 
 export const DEFAULT_TIMINGS_FILE = "coppice-timings.json";
 
-const LONGEST_SECONDS = 1e6;
+export const LONGEST_SECONDS = 1e6;
 
 export function parseTimings(file: string, bytes: Uint8Array): Timings {
   const refuse = (problem: string, cause?: unknown) =>

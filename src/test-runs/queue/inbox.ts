@@ -1,8 +1,9 @@
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { recordsFolder } from "../../checkpoints/ledger-access.js";
 import { Session } from "../../checkpoints/session.js";
 import { Pace } from "../../core/pace.js";
+import { gitAt } from "../../git/location.js";
 import type { Oid } from "../../git/objects.js";
 import { takeShipment } from "../../handover/shipment.js";
 import { findBelongings } from "../../workspaces/belongings.js";
@@ -12,6 +13,8 @@ import { discardFolder } from "../../workspaces/trash.js";
 import { fixSubject, type Subject } from "../subject.js";
 import { workspaceFor } from "../suite.js";
 import { takeFreeSlot } from "../workers/pool.js";
+
+const UNBORN = "refs/heads/coppice/unborn";
 
 /**
  * Turns a checkpoint that another machine has pushed into one here. It is checked out through this
@@ -29,10 +32,7 @@ export async function receiveSubject(
   try {
     await discardFolder(context, path);
     rmSync(recordsFolder(store, name), { recursive: true, force: true });
-    // A worktree in all but its registration, so that `git worktree list` never shows it.
-    mkdirSync(join(path, ".git"), { recursive: true });
-    writeFileSync(join(path, ".git", "commondir"), `${home.commonDir}\n`);
-    writeFileSync(join(path, ".git", "HEAD"), "ref: refs/heads/coppice/unborn\n");
+    await makeWorktree(path, home.commonDir);
     const session = new Session(context, { name, path, commonDir: home.commonDir });
     try {
       await session.locked(options, (held) => takeShipment(held, commit, options));
@@ -47,4 +47,14 @@ export async function receiveSubject(
   } finally {
     slot.release();
   }
+}
+
+/** An empty worktree in all but its registration, so that `git worktree list` never shows it. */
+async function makeWorktree(workTree: string, commonDir: string): Promise<void> {
+  const gitDir = join(workTree, ".git");
+  const hasReftable = existsSync(join(commonDir, "reftable"));
+  mkdirSync(hasReftable ? join(gitDir, "reftable") : gitDir, { recursive: true });
+  writeFileSync(join(gitDir, "commondir"), `${commonDir}\n`);
+  writeFileSync(join(gitDir, "HEAD"), `ref: ${hasReftable ? "refs/heads/.invalid" : UNBORN}\n`);
+  if (hasReftable) await gitAt({ workTree, gitDir, commonDir }).run(["symbolic-ref", "HEAD", UNBORN]);
 }

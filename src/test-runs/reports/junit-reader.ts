@@ -1,4 +1,5 @@
 import { parseXml, XmlElement } from "@rgrove/parse-xml";
+import { LONGEST_SECONDS } from "../planning/timings-file.js";
 import { type CaseResult, type ReportedGroup, totalSeconds } from "./results.js";
 
 const ATTACHMENT = /\[\[ATTACHMENT\|(.+?)\]\]/g;
@@ -68,7 +69,7 @@ function describeFault({ attributes, text }: XmlElement) {
 /** Some writers put commas between thousands, and others, by their locale, before the fraction. */
 function secondsOf({ attributes: { time = "" } }: XmlElement): number {
   const seconds = Number(time.includes(".") ? time.replaceAll(",", "") : time.replace(",", "."));
-  return Number.isFinite(seconds) && seconds > 0 ? seconds : 0;
+  return seconds > 0 && seconds <= LONGEST_SECONDS ? seconds : 0;
 }
 
 function elementsOf({ children }: XmlElement): XmlElement[] {
