@@ -22,7 +22,10 @@ export interface HookEvent {
   readonly worktree?: string;
 }
 
-const MOMENT_FOR_STATUS: Readonly<Record<string, Moment>> = { aborted: "interruption", error: "failure" };
+const MOMENT_FOR_STATUS = new Map<unknown, Moment>([
+  ["aborted", "interruption"],
+  ["error", "failure"],
+]);
 
 /** Undefined for an event that asks nothing of Coppice. */
 export function readEvent(agent: Agent, input: string): HookEvent | undefined {
@@ -40,7 +43,7 @@ export function readEvent(agent: Agent, input: string): HookEvent | undefined {
   return {
     agent,
     name,
-    moment: (isEnd && MOMENT_FOR_STATUS[text("status") ?? ""]) || moment,
+    moment: (isEnd && MOMENT_FOR_STATUS.get(payload.status)) || moment,
     folders: folders.length > 0 || isAboutWorktrees(moment) ? folders : lacks("absolute folder"),
     conversation: text("conversation_id", "session_id") ?? "unnamed",
     // Gemini puts what other hooks have said ahead of the prompt.
@@ -48,7 +51,8 @@ export function readEvent(agent: Agent, input: string): HookEvent | undefined {
     promptId: text("prompt_id", "turn_id", "generation_id"),
     tool: text("tool_name"),
     subagent: subagent === undefined ? undefined : { id: subagent, type: text("agent_type") },
-    isContinued: payload.stop_hook_active === true || Number(payload.loop_count) > 0,
+    isContinued:
+      payload.stop_hook_active === true || (typeof payload.loop_count === "number" && payload.loop_count > 0),
     worktree: text("worktree_path", "name"),
   };
 }
@@ -56,7 +60,7 @@ export function readEvent(agent: Agent, input: string): HookEvent | undefined {
 export function parsePayload(input: string): Payload {
   try {
     const payload = JSON.parse(input);
-    if (payload?.constructor === Object) return payload;
+    if (Object.getPrototypeOf(payload) === Object.prototype) return payload;
   } catch {}
   throw unusable("Standard input did not hold a JSON object of up to 64 MiB.");
 }

@@ -5,8 +5,9 @@ import type { Snapshot } from "../capture.js";
 import type { Change } from "../compare.js";
 import { readEntryList } from "../entry-list.js";
 import type { LockedWorkspace } from "../locked-workspace.js";
-import { type CheckpointName, readCheckpoint, type TurnFacts } from "../records.js";
+import { type CheckpointName, readCheckpoint } from "../records.js";
 import { visibleChanges } from "../visible-changes.js";
+import type { TurnFacts } from "./facts.js";
 
 export interface TurnChanges {
   readonly facts: TurnFacts;
