@@ -35,7 +35,7 @@ export function endsOf({ store, objects, ledger }: LockedWorkspace, project: Che
   return { store, objects, project, temporaryFolder: ledger.temporaryFolder };
 }
 
-/** A workspace's name as one name in a path or a ref. */
+/** A workspace's name as one name in a path or a ref, which may not start with a dot. */
 export function workspaceKey(name: string): string {
-  return encodeURIComponent(name);
+  return encodeURIComponent(name).replace(/^\./, "%2E");
 }
