@@ -1,4 +1,4 @@
-import { array, int, literal, number, object, enum as oneOf, optional, record, regex, string } from "zod/mini";
+import { array, int, iso, literal, number, object, enum as oneOf, optional, record, regex, string } from "zod/mini";
 import type { CheckpointDetails } from "../checkpoints/records.js";
 import { CoppiceError } from "../core/errors.js";
 import { byBytes } from "../core/paths.js";
@@ -63,10 +63,11 @@ export function packParcel(objects: FormObjects, { form, label, checkpoint }: Pa
 
 const oid = string().check(regex(/^([0-9a-f]{40}|[0-9a-f]{64})$/));
 const token = string().check(regex(/^[\w-]{1,64}$/));
-const time = string().check(regex(/^\d{4}-[01]\d-[0-3]\dT[0-2]\d:[0-5]\d:[0-5]\d\.\d{3}Z$/));
+const time = iso.datetime();
 const flag = literal([true, false]);
 
 const schema = object({
+  format: literal(FORMAT),
   head: object({ branch: optional(string().check(regex(/^refs\/heads\/[!-~\x80-\xff]+$/))), commit: optional(oid) }),
   anchor: optional(oid),
   staged: oid,
@@ -114,22 +115,18 @@ const schema = object({
 /** Undefined for a commit that is no well-formed parcel. */
 export function unpackParcel({ tree, parents, message }: Commit): Parcel | undefined {
   const body = message.startsWith(`${SUBJECT}\n`) ? parseJson(message.slice(SUBJECT.length)) : undefined;
-  if (Number(body?.format) > FORMAT) {
-    throw new CoppiceError(
-      "refused",
-      `The hand-over has format ${Number(body?.format)}; this Coppice reads format ${FORMAT}.`,
-      {
-        hint: "Upgrade Coppice on this machine.",
-      },
-    );
+  if (typeof body?.format === "number" && body.format > FORMAT) {
+    throw new CoppiceError("refused", `The hand-over has format ${body.format}; this Coppice reads format ${FORMAT}.`, {
+      hint: "Upgrade Coppice on this machine.",
+    });
   }
   const { data } = schema.safeParse(body);
   if (data === undefined) return undefined;
-  const { label, checkpoint, ...state } = data;
+  const { format: _, label, checkpoint, ...state } = data;
   const named = [state.head.commit, ...(state.paused?.commits ?? []), ...(label?.history ?? [])];
   const isSound =
     named.every((commit) => commit === undefined || parents.includes(commit)) &&
-    state.marks.every(({ flags }) => flags !== 0 && (flags & ~KNOWN_FLAGS) === 0);
+    state.marks.every(({ flags }) => flags !== 0 && (flags & KNOWN_FLAGS) === flags);
   return isSound ? { form: { ...state, files: tree }, label, checkpoint: checkpoint as PastCheckpoint } : undefined;
 }
 

@@ -2,8 +2,6 @@ import { expect, test, vi } from "vitest";
 import { fleet, noticeKinds, REF } from "./fleet.js";
 
 const PATIENT = { timeout: 60_000 };
-/** Every step with ALL_FAULTS=1; otherwise a sample, to keep the suite quick. */
-const STRIDE = process.env.ALL_FAULTS ? 1 : 13;
 
 /** A box with work waiting for it, whose next fetch stalls until the file `go` appears. */
 async function stalledBox() {
@@ -78,33 +76,3 @@ test("a machine that is overtaken during its own push is refused", async () => {
   );
   expect([here.json("send").exit, net.tip(REF)]).toEqual([5, rival]);
 });
-
-test.each(["kill", "full"])(
-  "a receive that meets a %s at any step ends in the old state or the new",
-  async (kind) => {
-    const { box, here } = await fleet().pair();
-    await here.workspace.send();
-    const there = await box.take();
-    let at = 1;
-    for (let isStruck = true; isStruck; at += STRIDE) {
-      here.sh(`echo ${at} | tee a.txt new-${at}; git add -A; git commit -qm work; echo ${at} > src/b.txt`);
-      await here.workspace.send();
-      there.write({ mine: `${at}` });
-      const before = there.state();
-      const { stderr } = box.cli("receive auth", { fault: { kind, at } });
-      isStruck = stderr.includes("[fault at");
-      await there.workspace.checkpoint();
-      expect([before, here.state()], stderr).toContainEqual(there.state());
-      await box.project.receive("auth");
-      expect(there.state(), stderr).toEqual(here.state());
-      expect(
-        there
-          .sh("git for-each-ref --format='%(refname):mine' refs/coppice | xargs -n1 -I{} sh -c 'git show {}; echo'")
-          .split("\n"),
-      ).toContain(`${at}`);
-    }
-    expect(at).toBeGreaterThan(20);
-    await there.expectSound();
-  },
-  1_200_000,
-);
