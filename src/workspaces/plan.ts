@@ -1,8 +1,10 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { takeCheckpoint } from "../checkpoints/history.js";
+import { workspaceKey } from "../checkpoints/locked-workspace.js";
 import { type CheckpointRecord, parseCheckpointId, readPublished } from "../checkpoints/records.js";
 import { CoppiceError } from "../core/errors.js";
-import { toText } from "../core/paths.js";
+import { onDisk, toBytePath, toText } from "../core/paths.js";
+import { lookExactly } from "../files/spelling.js";
 import { readHead, resolveCommit, shortBranch } from "../git/head.js";
 import { gitAt } from "../git/location.js";
 import type { Oid } from "../git/objects.js";
@@ -53,6 +55,9 @@ export async function planWorkspace(
   const start = await (options.from === undefined ? findBase(context, options, mirror) : findFork(context, options));
   const { same: existing, clash } = await listBranchesNear(project, name);
   const outer = context.workspaces().find((other) => other.type !== "root" && name.startsWith(`${other.name}/`));
+  const records = [toBytePath(context.layout.storePath), `workspaces/${workspaceKey(name)}`] as const;
+  if (existsSync(onDisk(...records)) && !lookExactly(...records))
+    throw refusal(`This file system cannot tell "${name}" from the name of another workspace, present or removed.`);
   if (outer) throw refusal(`"${name}" would lie inside workspace "${outer.name}".`);
   if (existing && start.fork) throw refusal(`Branch "${name}" exists already, and a fork needs a new one.`);
   if (!options.clone) {
