@@ -27,6 +27,14 @@ withAndWithoutWatcher("bytes and modes", (options) => {
     expect(repo.sh("git show :model.bin")).toContain("git-lfs");
   });
 
+  // Only a file system that folds case can fail this: run it with TMPDIR on one.
+  test("names that differ only in case", async () => {
+    const repo = await sandbox(options, { Readme: "1", Same: "", "Dir/f": "" });
+    await repo.expectRoundTrip(
+      "for name in Readme Same Dir; do mv $name x; mv x $(echo $name | tr a-z A-Z); done; echo 2 > README",
+    );
+  });
+
   test("permission bits and empty folders", async () => {
     const repo = await sandbox(options);
     repo.sh(`git config core.fileMode false; chmod 600 a.txt; chmod +x src/b.txt; chmod 2750 src

@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, type Stats } from "node:fs";
 import { type BytePath, childOf, isText, nameOf, onDisk, parentOf, toBytePath, toText } from "../core/paths.js";
 import { look } from "./read.js";
 
@@ -12,11 +12,14 @@ export function lookExactly(root: BytePath, path: BytePath): ReturnType<typeof l
   return readdirSync(onDisk(root, parentOf(path)), "latin1").includes(nameOf(path)) ? stats : undefined;
 }
 
-/** The path, as the file system spells it, that `path` finds. */
+/** The path, as its folder lists it, that `path` finds. A kernel may still find a name that has just gone. */
 export function findSpelling(root: BytePath, path: BytePath): BytePath | undefined {
-  const fold = (name: BytePath) => toText(name).normalize("NFC").toLowerCase();
-  const name = readdirSync(onDisk(root, parentOf(path)), "latin1").find((other) => fold(other) === fold(nameOf(path)));
-  return name && childOf(parentOf(path), name);
+  const inodeOf = (found: BytePath) => (look(onDisk(root, found)) as Stats | undefined)?.ino;
+  const inode = inodeOf(path);
+  if (inode === undefined) return undefined;
+  const fold = (text: BytePath) => toText(text).normalize("NFC").toLowerCase();
+  const listed = readdirSync(onDisk(root, parentOf(path)), "latin1").map((name) => childOf(parentOf(path), name));
+  return listed.find((other) => fold(other) === fold(path)) ?? listed.find((other) => inodeOf(other) === inode);
 }
 
 /** Spares the listing wherever names are told apart. */

@@ -57,7 +57,7 @@ export function planForgetting(
   };
 }
 
-/** The record goes first, so that a crash leaves no archive that claims to be whole. */
+/** The folder with the record goes first, so that a crash leaves no archive that claims to be whole. */
 export async function forgetArchives(
   context: ProjectContext,
   { removals }: Forgetting,
@@ -65,8 +65,7 @@ export async function forgetArchives(
 ): Promise<void> {
   for (const archive of removals.map((removal) => archiveOf(context.layout, removal))) {
     await withArchive(archive, options, async () => {
-      rmSync(archive.record);
-      for (const folder of [archive.files, archive.folder]) await discardFolder(context, folder);
+      for (const folder of [archive.folder, archive.files]) await discardFolder(context, folder);
     });
   }
 }

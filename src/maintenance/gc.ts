@@ -12,7 +12,7 @@ import { type WaitOptions, withLock } from "../store/lock.js";
 import type { Store } from "../store/store.js";
 import { noteGc, readUsage } from "../store/usage.js";
 import { removeIdleWorkers } from "../test-runs/workers/pool.js";
-import { archiveOf, listRemovals } from "../workspaces/archive.js";
+import { archiveOf, clearEmptyArchives, listRemovals } from "../workspaces/archive.js";
 import type { ProjectContext } from "../workspaces/context.js";
 import { mirrorOf } from "../workspaces/mirror.js";
 import { siftArchives } from "../workspaces/sift.js";
@@ -86,6 +86,7 @@ async function clearLeftovers(context: ProjectContext, store: Store, options: Wa
   const idleMs = context.config.store.keepDays * DAY_MS;
   await context.settle(options);
   await Staging.sweep(context, store);
+  await store.exclusively(options, async () => clearEmptyArchives(context.layout));
   await siftArchives(context, options);
   await removeIdleWorkers(context, { olderThanMs: Math.min(idleMs, context.config.evidence.keepDays * DAY_MS) });
   const mirrorUsedAt = statSync(join(mirrorOf(store), "config"), { throwIfNoEntry: false })?.mtimeMs ?? Infinity;

@@ -94,8 +94,12 @@ function write(path: string, content: string | undefined): void {
     return;
   }
   mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(`${path}~`, content);
-  renameSync(`${path}~`, path);
+  try {
+    writeFileSync(`${path}~`, content);
+    renameSync(`${path}~`, path);
+  } finally {
+    rmSync(`${path}~`, { force: true });
+  }
 }
 
 async function syncAll(moves: readonly Move[]): Promise<void> {

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { describeHead } from "../checkpoints/history.js";
 import { workspaceKey } from "../checkpoints/locked-workspace.js";
@@ -48,6 +48,7 @@ export interface Archive {
 }
 
 const RECORD = "removal.json";
+const LOCK = "lock";
 
 export function archivesOf({ storePath, opened }: Layout): string {
   // A git folder can only be renamed within the repository's own file system.
@@ -89,8 +90,18 @@ export function findRemovals(layout: Layout, given: string): Removal[] {
   );
 }
 
+/** Deletes the folders of removals that never happened, or were recovered. Call it only under the store's lock. */
+export function clearEmptyArchives(layout: Layout): void {
+  for (const folder of (ifExists(() => readdirSync(archivesOf(layout))) ?? []).map((name) =>
+    join(archivesOf(layout), name),
+  )) {
+    if (ifExists(() => readdirSync(folder))?.every((name) => name === LOCK))
+      rmSync(folder, { recursive: true, force: true });
+  }
+}
+
 export function withArchive<T>(archive: Archive, options: WaitOptions, work: () => Promise<T>): Promise<T> {
-  return withLock(join(archive.folder, "lock"), "The archive", options, work);
+  return withLock(join(archive.folder, LOCK), "The archive", options, work);
 }
 
 export function describeRemoval({ entry: { name, path }, head, checkpoint, removedAt }: Removal): RemovedWorkspace {

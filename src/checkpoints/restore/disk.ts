@@ -4,6 +4,7 @@ import { ifExists } from "../../core/errors.js";
 import { ancestorsOf, type BytePath, childOf, nameOf, onDisk } from "../../core/paths.js";
 import { type Entry, PERMISSIONS } from "../../files/entry.js";
 import { isUnreadable, look, readFile } from "../../files/read.js";
+import { lookExactly } from "../../files/spelling.js";
 import type { LockedWorkspace } from "../locked-workspace.js";
 
 /** What is at `path` right now, read and stored whatever the stat cache says. It follows no link. */
@@ -11,7 +12,7 @@ export async function inspect(
   { root, objects, config, pace }: LockedWorkspace,
   path: BytePath,
 ): Promise<Entry | undefined> {
-  const stats = hasRealAncestors(root, path) ? look(onDisk(root, path)) : undefined;
+  const stats = hasRealAncestors(root, path) ? lookExactly(root, path) : undefined;
   if (stats === undefined) return undefined;
   if (stats === "unreadable") return { kind: "skipped", reason: "unreadable" };
   if (stats.isDirectory()) return { kind: "folder", mode: stats.mode & PERMISSIONS };
@@ -27,7 +28,7 @@ export async function inspect(
 /** False where anything above `path` is missing, or is a link or a file. */
 export function hasRealAncestors(root: BytePath, path: BytePath): boolean {
   return ancestorsOf(path).every((folder) => {
-    const stats = look(onDisk(root, folder));
+    const stats = lookExactly(root, folder);
     return stats === "unreadable" || stats?.isDirectory();
   });
 }

@@ -3,6 +3,7 @@ import { hasErrno, ifExists } from "../../core/errors.js";
 import { ancestorsOf, type BytePath, childOf, onDisk } from "../../core/paths.js";
 import { isContent, OWNER_ACCESS, PERMISSIONS, sameEntry } from "../../files/entry.js";
 import { look } from "../../files/read.js";
+import { findSpelling, lookExactly } from "../../files/spelling.js";
 import type { LockedWorkspace } from "../locked-workspace.js";
 import { hasRealAncestors, inspect } from "./disk.js";
 import type { Blocked, Step } from "./steps.js";
@@ -80,7 +81,7 @@ export class FileWriter {
     try {
       if (!(await action())) reason = "changing";
     } catch (error) {
-      if (!hasErrno(error, "EACCES", "EPERM", "EBUSY", "EROFS", "EXDEV", "ENOENT")) throw error;
+      if (!hasErrno(error, "EACCES", "EPERM", "EBUSY", "EROFS", "EXDEV", "ENOENT", "EEXIST")) throw error;
       reason = "unwritable";
     }
     if (reason && !this.blocked.some((known) => known.path === path)) this.blocked.push({ path, reason });
@@ -104,6 +105,8 @@ export class FileWriter {
     if (after === undefined) return true;
     if (!hasRealAncestors(this.held.root, path)) return false;
     const found = await inspect(this.held, path);
+    const spelling = found === undefined ? findSpelling(this.held.root, path) : undefined;
+    if (spelling !== undefined) return after.kind === "folder" && this.respell(spelling, path);
     if (after.kind === "folder") {
       if (found === undefined) mkdirSync(this.at(path), OWNER_ACCESS);
       return found === undefined || found.kind === "folder";
@@ -112,6 +115,14 @@ export class FileWriter {
     if (found !== undefined && !(isContent(found) && sameEntry(found, before))) return false;
     renameSync(this.at(this.temporaries.get(step) as BytePath), this.at(path));
     return true;
+  }
+
+  /** The file system takes `path` for another name that has stayed. A folder can be renamed; a file has not been saved. */
+  private respell(spelling: BytePath, path: BytePath): boolean {
+    const stats = look(this.at(spelling));
+    if (typeof stats !== "object" || !stats.isDirectory()) return false;
+    renameSync(this.at(spelling), this.at(path));
+    return this.isReachable(path);
   }
 
   private setFolderModes(steps: readonly Step[], modeFor: (step: Step) => number | undefined): void {
@@ -124,7 +135,7 @@ export class FileWriter {
   }
 
   private isReachable(path: BytePath): boolean {
-    return typeof look(this.at(path)) === "object" && hasRealAncestors(this.held.root, path);
+    return typeof lookExactly(this.held.root, path) === "object" && hasRealAncestors(this.held.root, path);
   }
 
   private at(path: BytePath): string | Buffer {
