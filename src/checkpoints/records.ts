@@ -1,6 +1,5 @@
-import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
-import { CoppiceError, ifExists } from "../core/errors.js";
+import { CoppiceError } from "../core/errors.js";
+import { mayHaveRefs } from "../git/head.js";
 import { withReader } from "../git/object-reader.js";
 import { decodeCommit, encodeCommit, encodeTree, Mode, type Oid, type TreeEntry } from "../git/objects.js";
 import type { Store } from "../store/store.js";
@@ -143,8 +142,7 @@ export function noSuchCheckpoint({ workspace, id }: { workspace: string; id?: nu
 /** For a workspace whose log is lost: numbers go on from the published ones, and are never reused. */
 export async function highestPublishedId(store: Store, workspace: string): Promise<number> {
   const prefix = refPrefix(workspace);
-  const isPacked = ifExists(() => readFileSync(join(store.path, "packed-refs")))?.includes(prefix);
-  if (!isPacked && !existsSync(join(store.path, prefix))) return 0;
+  if (!mayHaveRefs({ commonDir: store.path }, prefix)) return 0;
   const refs = await store.git.lines(["for-each-ref", "--format=%(refname)", prefix]);
   return refs.reduce((highest, ref) => Math.max(highest, Number(ref.slice(prefix.length))), 0);
 }

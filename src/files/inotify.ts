@@ -1,4 +1,4 @@
-import { closeSync, constants, readFileSync, readSync } from "node:fs";
+import { close, constants, readFileSync, readSync } from "node:fs";
 import { endianness } from "node:os";
 import { hasErrno } from "../core/errors.js";
 import { type BytePath, toBuffer } from "../core/paths.js";
@@ -69,7 +69,8 @@ export async function openInotify(): Promise<Inotify | undefined> {
         }
       }
     },
-    close: () => closeSync(fd),
+    // The kernel takes long to drop many watches, and nobody need wait for that.
+    close: () => close(fd),
   };
 }
 

@@ -2,7 +2,6 @@ import {
   chmodSync,
   constants,
   copyFileSync,
-  type Dirent,
   lstatSync,
   mkdirSync,
   readdirSync,
@@ -16,7 +15,7 @@ import {
 import { copyFile } from "node:fs/promises";
 import { ifExists } from "../core/errors.js";
 import type { Pace } from "../core/pace.js";
-import { type BytePath, childOf, onDisk, toBuffer, toBytePath } from "../core/paths.js";
+import { type BytePath, childOf, onDisk, toBuffer } from "../core/paths.js";
 import { OWNER_ACCESS, PERMISSIONS } from "./entry.js";
 import { look, STREAM_ABOVE } from "./read.js";
 
@@ -34,9 +33,14 @@ const COPY_FLAGS = constants.COPYFILE_FICLONE | constants.COPYFILE_EXCL;
 
 /** What is in a folder, and which of it is a real folder, with no `lstat` for each name. */
 export function listNames(folder: string | Buffer): { name: BytePath; isFolder: boolean }[] {
-  const options = { withFileTypes: true, encoding: "buffer" as BufferEncoding } as const;
-  const entries: Dirent[] = ifExists(() => readdirSync(folder, options)) ?? [];
-  return entries.map((entry) => ({ name: toBytePath(entry.name), isFolder: entry.isDirectory() }));
+  const list = (encoding: string) =>
+    ifExists(() => readdirSync(folder, { withFileTypes: true, encoding: encoding as BufferEncoding }));
+  // Text is much faster, but where a file system gives no types, Node can look a name up only by its bytes.
+  const entries = (typeof folder === "string" && list("latin1")) || list("buffer") || [];
+  return entries.map((entry) => ({
+    name: (entry.name as string | Buffer).toString("latin1"),
+    isFolder: entry.isDirectory(),
+  }));
 }
 
 /**

@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { ifExists } from "../core/errors.js";
 import { type BytePath, onDisk, toBytePath, toText } from "../core/paths.js";
@@ -28,6 +28,12 @@ export function sameHead(a: Head | undefined, b: Head | undefined): boolean {
 
 export function shortBranch(branch: BytePath): string {
   return toText(branch).replace(/^refs\/heads\//, "");
+}
+
+/** False only where there is no ref at or below `prefix`. It starts no git. */
+export function mayHaveRefs({ commonDir }: Pick<GitLocation, "commonDir">, prefix: string): boolean {
+  if ([prefix, "reftable"].some((path) => existsSync(join(commonDir, path)))) return true;
+  return ifExists(() => readFileSync(join(commonDir, "packed-refs")))?.includes(` ${prefix}`) ?? false;
 }
 
 /** The commit that `revision` names, if there is one. */

@@ -5,10 +5,9 @@ import { type CheckpointRecord, parseCheckpointId, readPublished } from "../chec
 import { CoppiceError } from "../core/errors.js";
 import { onDisk, toBytePath, toText } from "../core/paths.js";
 import { lookExactly } from "../files/spelling.js";
-import { readHead, resolveCommit, shortBranch } from "../git/head.js";
-import { gitAt } from "../git/location.js";
+import { mayHaveRefs, readHead, resolveCommit, shortBranch } from "../git/head.js";
+import { type GitLocation, gitAt } from "../git/location.js";
 import type { Oid } from "../git/objects.js";
-import type { Git } from "../git/run.js";
 import type { WaitOptions } from "../store/lock.js";
 import type { ProjectContext } from "./context.js";
 import type { Mirror } from "./mirror.js";
@@ -53,7 +52,7 @@ export async function planWorkspace(
   const entry = entryAt(context.layout, name, options.clone ? "clone" : "worktree");
   const project = gitAt(context.repository);
   const start = await (options.from === undefined ? findBase(context, options, mirror) : findFork(context, options));
-  const { same: existing, clash } = await listBranchesNear(project, name);
+  const { same: existing, clash } = await listBranchesNear(context.repository, name);
   const outer = context.workspaces().find((other) => other.type !== "root" && name.startsWith(`${other.name}/`));
   const records = [toBytePath(context.layout.storePath), `workspaces/${workspaceKey(name)}`] as const;
   if (existsSync(onDisk(...records)) && !lookExactly(...records))
@@ -84,9 +83,14 @@ export function refusal(message: string): CoppiceError {
 }
 
 /** The branch of that name, and one that git cannot have beside it. */
-export async function listBranchesNear(git: Git, name: string): Promise<{ same?: Branch; clash?: Branch }> {
+export async function listBranchesNear(
+  repository: GitLocation,
+  name: string,
+): Promise<{ same?: Branch; clash?: Branch }> {
+  const prefix = `refs/heads/${name.split("/")[0]}`;
+  if (!mayHaveRefs(repository, prefix)) return {};
   const format = "--format=%(refname:lstrip=2)%00%(objectname)%00%(worktreepath)%00";
-  const fields = (await git.fields(["for-each-ref", format, `refs/heads/${name.split("/")[0]}`])).map(toText);
+  const fields = (await gitAt(repository).fields(["for-each-ref", format, prefix])).map(toText);
   const branches = Array.from({ length: fields.length / 3 }, (_, row) => {
     const [branch = "", tip = "", checkout] = fields.slice(3 * row, 3 * row + 3);
     return { name: branch.replace(/^\n/, ""), tip, checkout: checkout || undefined };

@@ -40,7 +40,7 @@ export async function planBranch(
 ): Promise<{ isAttached: boolean; moves: Move[] }> {
   if (branch === undefined || commit === undefined) return { isAttached: true, moves: [] };
   const name = shortBranch(branch);
-  const { same, clash } = await listBranchesNear(gitAt(repository), name);
+  const { same, clash } = await listBranchesNear(repository, name);
   if (same) return { isAttached: same.tip === commit && (same.checkout ?? ownPath) === ownPath, moves: [] };
   return { isAttached: !clash, moves: clash ? [] : [{ kind: "branch", repository, ref: toText(branch), commit }] };
 }

@@ -10,6 +10,7 @@ import { ancestorsOf, type BytePath, byBytes, childOf, type NamedPath, named, on
 import { CACHE_TAG, loadCoverage } from "../files/coverage.js";
 import { foldersOf } from "../files/nodes.js";
 import { readHead, shortBranch } from "../git/head.js";
+import { readLine } from "../git/location.js";
 import type { Oid } from "../git/objects.js";
 import type { WaitOptions } from "../store/lock.js";
 import { carryOutMoves, type Move } from "../store/moves.js";
@@ -111,9 +112,10 @@ export async function archiveWorkspace(
     requireNoTurn(held);
     const checkout = held.checkout as Checkout;
     // Git answers these while the files are scanned.
-    const questions = Promise.all([findOwnCommits(checkout), findLandedBranch(context, held, entry, options)]);
+    const questions = Promise.all([findOwnCommits(held, checkout), findLandedBranch(context, held, entry, options)]);
     questions.catch(() => {});
-    const scan = () => capture(held, { full: true });
+    // A change that the watcher missed is not lost: it fails the sifting's hash, and stays in the archive.
+    const scan = () => capture(held, { full: false });
     const present = await (options.dryRun ? scan() : withIndexLock(held, scan));
     const [commits, landed] = await questions;
     const head = present.snapshot.git?.head ?? {};
@@ -190,9 +192,11 @@ async function park(
 }
 
 /** The commits that only a worktree's own reflog and refs keep from git's gc. A clone keeps its whole git folder. */
-async function findOwnCommits({ git, gitDir, commonDir }: Checkout): Promise<Oid[]> {
+async function findOwnCommits({ objects }: LockedWorkspace, { git, gitDir, commonDir }: Checkout): Promise<Oid[]> {
   if (gitDir === commonDir) return [];
   const hasOwnRefs = ["refs/worktree", "refs/bisect", "reftable"].some((name) => existsSync(join(gitDir, name)));
+  const logged = readLine(join(gitDir, "logs", "HEAD"))?.match(/(?<=^\w+ )\w+/gm) ?? [];
+  if (!hasOwnRefs && logged.every((oid) => objects.has(oid))) return [...new Set(logged)];
   const lists = await Promise.all([
     git.lines(["rev-list", "--walk-reflogs", "HEAD", "--"], { accept: "any" }),
     hasOwnRefs ? git.lines(["rev-list", "--no-walk", "--glob=refs/worktree", "--glob=refs/bisect"]) : [],
