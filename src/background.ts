@@ -10,7 +10,7 @@ async function main(path: string): Promise<void> {
   setPriority(Math.max(getPriority(), constants.priority.PRIORITY_BELOW_NORMAL));
   const layout = await readLayout(path);
   await serveUpkeep(layout.storePath, async () => {
-    const context = new ProjectContext(layout, await loadConfig(path), { watch: false, background: false });
+    const context = new ProjectContext(layout, await loadConfig(layout.home), { watch: false, background: false });
     const store = context.findStore();
     if (store) await doUpkeep(context, store).finally(() => context.close());
   });

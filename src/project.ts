@@ -81,8 +81,8 @@ export class Project {
   static async open(path: string, options: ProjectOptions): Promise<Project> {
     const { watch = "auto", lockTimeoutMs, background = process.env.COPPICE_BACKGROUND !== "0" } = options;
     const layout = await readLayout(path);
-    const configText = readConfigText(layout.path);
-    const context = new ProjectContext(layout, await loadConfig(layout.path, configText), {
+    const configText = readConfigText(layout.home);
+    const context = new ProjectContext(layout, await loadConfig(layout.home, configText), {
       watch,
       lockTimeoutMs,
       background,
@@ -99,7 +99,7 @@ export class Project {
   /** False once opening the project again would differ: its settings have changed, or a crash is to be settled. */
   isCurrent(): boolean {
     const store = this.#context.findStore();
-    return readConfigText(this.path) === this.#configText && !(store && hasUnfinishedMoves(store));
+    return readConfigText(this.config.folder) === this.#configText && !(store && hasUnfinishedMoves(store));
   }
 
   /** The name and folder of each workspace: `root`, the clones, and every worktree, whoever made it. */

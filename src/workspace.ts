@@ -26,7 +26,7 @@ import {
 } from "./checkpoints/restore/restore.js";
 import { type RevertResult, revert } from "./checkpoints/restore/revert.js";
 import type { Session } from "./checkpoints/session.js";
-import type { Notice } from "./checkpoints/state.js";
+import { type Notice, newestId } from "./checkpoints/state.js";
 import { readTurn } from "./checkpoints/turns/changes.js";
 import { Conversation } from "./checkpoints/turns/conversation.js";
 import { runTurn, type TurnContext, type TurnResult } from "./checkpoints/turns/run.js";
@@ -281,7 +281,7 @@ export class Workspace {
     if (turn) return (held) => readTurn(held, turn, selection);
     if (!from && !this.#session.hasRecords) throw noSuchCheckpoint({ workspace: this.name });
     return async (held) => {
-      const { lastId } = held.ledger.state;
+      const lastId = newestId(held.ledger.state) ?? 0;
       if (!from && lastId === 0) throw noSuchCheckpoint({ workspace: this.name });
       const before = await readCheckpoint(held, from ?? { workspace: this.name, id: lastId });
       const after = to ? await readCheckpoint(held, to) : await capture(held, { full: false });

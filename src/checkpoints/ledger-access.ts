@@ -62,10 +62,22 @@ export function withLedger<T>(
   });
 }
 
-/** For another folder under this name, or none. Of the earlier one only the checkpoints remain, and its last for good. */
-export async function startAfresh({ ledger }: Pick<HeldLedger, "ledger">, lineage: Lineage): Promise<void> {
+/** For another folder under this name, or none. Of the earlier one only the checkpoints remain, and its last for good.
+ * `resumedAt` is the checkpoint that a folder which comes back already equals. */
+export async function startAfresh(
+  { ledger }: Pick<HeldLedger, "ledger">,
+  lineage: Lineage,
+  resumedAt?: number,
+): Promise<void> {
   const { lastId, allocation, pinned = [] } = ledger.state;
   if (lastId === 0 && allocation === lineage.allocation) return;
   const kept = lastId === 0 ? pinned : [...new Set([...pinned, lastId])];
-  await ledger.commit({ ...lineage, lastId, pinned: kept, turns: [], notices: [] });
+  await ledger.commit({
+    ...lineage,
+    lastId,
+    inheritedId: lastId === resumedAt ? 0 : lastId,
+    pinned: kept,
+    turns: [],
+    notices: [],
+  });
 }

@@ -25,6 +25,8 @@ export interface WorkspaceState {
   readonly handover?: HandoverState;
   /** The request that the newest checkpoint answered, and that checkpoint's number. */
   readonly savedFor?: string;
+  /** Checkpoints up to this one are those of earlier folders under this name. */
+  readonly inheritedId?: number;
   /** The last checkpoints of earlier folders under this name, which `gc` keeps. */
   readonly pinned?: readonly number[];
   /** A change to the workspace that has begun and not ended. */
@@ -71,6 +73,11 @@ export interface Notice {
     | "dropped";
   readonly message: string;
   readonly paths?: readonly NamedPath[];
+}
+
+/** The newest checkpoint of the folder that has the name now. */
+export function newestId({ lastId, inheritedId = 0 }: WorkspaceState): number | undefined {
+  return lastId > inheritedId ? lastId : undefined;
 }
 
 /** Each frame repeats the notices, so a workspace that nobody reads them for keeps only the newest. */

@@ -16,6 +16,7 @@ import {
 } from "./history.js";
 import type { LockedWorkspace } from "./locked-workspace.js";
 import { readCheckpoint } from "./records.js";
+import { newestId } from "./state.js";
 import { visibleChanges } from "./visible-changes.js";
 
 export interface Status extends Activity {
@@ -32,10 +33,11 @@ export interface Status extends Activity {
 }
 
 export async function readStatus(held: LockedWorkspace, present: Capture): Promise<Status> {
-  const { lastId, anchor } = held.ledger.state;
-  if (lastId === 0) return { ...(await statusBeforeCheckpoints(held.checkout)), anchor };
+  const { anchor } = held.ledger.state;
+  const id = newestId(held.ledger.state);
+  if (id === undefined) return { ...(await statusBeforeCheckpoints(held.checkout)), anchor };
   const { snapshot } = present;
-  const last = await readCheckpoint(held, { workspace: held.name, id: lastId });
+  const last = await readCheckpoint(held, { workspace: held.name, id });
   return {
     head: snapshot.git && describeHead(snapshot.git.head),
     paused: snapshot.git?.paused?.operation,

@@ -4,6 +4,8 @@ import { ifExists } from "./errors.js";
 
 /** The settings of `coppice.toml`, where their names are written with dashes. */
 export interface Config {
+  /** The checkout whose `coppice.toml` and `.worktreeinclude` hold for the whole project. It is no setting. */
+  readonly folder: string;
   /** Ignored folders that can be rebuilt, beyond the well-known ones, as gitignore patterns. */
   readonly caches: readonly string[];
   /** Larger files are skipped. */
@@ -37,7 +39,7 @@ export interface Config {
 export const MIB = 2 ** 20;
 export const DAY_MS = 86_400_000;
 
-const DEFAULTS: Config = {
+const DEFAULTS: Omit<Config, "folder"> = {
   caches: [],
   maxFileMib: 512,
   store: { budgetMib: 5120, keepDays: 30 },
@@ -55,6 +57,6 @@ export function readConfigText(folder: string): string | undefined {
 }
 
 export async function loadConfig(folder: string, text = readConfigText(folder)): Promise<Config> {
-  if (text === undefined) return DEFAULTS;
-  return (await import("./config-file.js")).parseConfig(join(folder, FILE), text, DEFAULTS);
+  if (text === undefined) return { ...DEFAULTS, folder };
+  return (await import("./config-file.js")).parseConfig(join(folder, FILE), text, { ...DEFAULTS, folder });
 }

@@ -39,8 +39,10 @@ export function isEnvFile(name: BytePath): boolean {
 }
 
 export async function loadCoverage(root: BytePath, config: Config, previous?: Coverage): Promise<Coverage> {
-  const file = onDisk(root, ".worktreeinclude");
-  const listed = existsSync(file) ? withoutBom(readFileSync(file, "latin1")) : "";
+  // The project's list holds in a workspace whose commit has none, or an older one.
+  const files = [...new Set([toBytePath(config.folder), root])].map((top) => onDisk(top, ".worktreeinclude"));
+  const lists = files.filter(existsSync).map((file) => withoutBom(readFileSync(file, "latin1")));
+  const listed = [...new Set(lists)].join("\n");
   const key = JSON.stringify([config.caches, config.maxFileMib, listed]);
   if (previous?.key === key) return previous;
   const isConfiguredCache = await matcher(toBytePath(config.caches.join("\n")));

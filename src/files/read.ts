@@ -57,6 +57,16 @@ export function isUnreadable(error: unknown): boolean {
   return hasErrno(error, "EACCES", "EPERM", "ENAMETOOLONG", "EBUSY");
 }
 
+/** Runs a read, and answers undefined where this user may not. */
+export function ifReadable<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (isUnreadable(error)) return undefined;
+    throw error;
+  }
+}
+
 export function skipped(reason: Skipped["reason"]): FileReading {
   return { entry: { kind: "skipped", reason }, stamp: NO_STAMP };
 }

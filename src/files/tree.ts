@@ -17,7 +17,7 @@ import { ifExists } from "../core/errors.js";
 import type { Pace } from "../core/pace.js";
 import { type BytePath, childOf, onDisk, toBuffer } from "../core/paths.js";
 import { OWNER_ACCESS, PERMISSIONS } from "./entry.js";
-import { look, STREAM_ABOVE } from "./read.js";
+import { isUnreadable, look, STREAM_ABOVE } from "./read.js";
 
 export interface CopyOptions {
   readonly from: BytePath;
@@ -25,6 +25,8 @@ export interface CopyOptions {
   readonly pace: Pace;
   /** Asked about each path below the first. */
   readonly includes?: (path: BytePath, stats: Stats) => boolean;
+  /** Hears of each path that this user may not read, which is then passed over. Without it, that is an error. */
+  readonly onUnreadable?: (path: BytePath) => void;
   /** What a copied link is to point at. The default is the very same text. */
   readonly retarget?: (path: BytePath, target: BytePath) => BytePath;
 }
@@ -48,9 +50,17 @@ export function listNames(folder: string | Buffer): { name: BytePath; isFolder: 
  * keeps modes and times, follows no link, replaces nothing, and passes over special files.
  */
 export async function copyTree(path: BytePath, options: CopyOptions, stats?: Stats): Promise<void> {
+  try {
+    await copyEntry(path, options, stats ?? lstatSync(onDisk(options.from, path)));
+  } catch (error) {
+    if (!options.onUnreadable || !isUnreadable(error)) throw error;
+    options.onUnreadable(path);
+  }
+}
+
+async function copyEntry(path: BytePath, options: CopyOptions, stats: Stats): Promise<void> {
   const { pace, includes, retarget } = options;
   const [source, copy] = [onDisk(options.from, path), onDisk(options.to, path)];
-  stats ??= lstatSync(source);
   if (stats.isSymbolicLink()) {
     const target = readlinkSync(source, "latin1");
     symlinkSync(toBuffer(retarget?.(path, target) ?? target), copy);

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { ifExists } from "../core/errors.js";
+import type { ObjectFormat } from "./objects.js";
 import { Git } from "./run.js";
 
 export interface GitLocation {
@@ -36,4 +37,17 @@ export function readLine(file: string | Buffer, encoding: "utf8" | "latin1" = "u
 
 export function gitAt({ workTree, gitDir }: GitLocation): Git {
   return new Git({ cwd: workTree, env: { GIT_DIR: gitDir, GIT_WORK_TREE: workTree } });
+}
+
+export function objectFormatOf(location: GitLocation): ObjectFormat {
+  return /^\s*objectformat\s*=\s*"?sha256"?\s*$/im.test(readConfigText(location)) ? "sha256" : "sha1";
+}
+
+export function isBare(location: GitLocation): boolean {
+  return /^\s*bare\s*=\s*true\s*$/im.test(readConfigText(location));
+}
+
+/** Git writes these two settings itself, so no process is needed to find them. */
+function readConfigText({ commonDir }: GitLocation): string {
+  return ["config", "config.worktree"].map((name) => readLine(join(commonDir, name)) ?? "").join("\n");
 }

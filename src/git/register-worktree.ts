@@ -19,7 +19,7 @@ export async function registerWorktree(
   commit: Oid,
 ): Promise<void> {
   const at = (name: string) => join(registration, name);
-  mkdirSync(path);
+  mkdirSync(path, { recursive: true });
   mkdirSync(registration, { recursive: true });
   writeFileSync(at("locked"), "initializing\n");
   writeFileSync(at("HEAD"), `${commit}\n`);

@@ -1,5 +1,22 @@
+import { readdirSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { ifExists } from "../core/errors.js";
 import { type BytePath, toText } from "../core/paths.js";
+import { type GitLocation, readLine } from "./location.js";
 import type { Git } from "./run.js";
+
+/** The linked worktrees that git has registered, whether or not they are still there. */
+export function listWorktrees(
+  repository: GitLocation | undefined,
+): { id: string; path: string; registration: string }[] {
+  if (repository === undefined) return [];
+  const registry = join(repository.commonDir, "worktrees");
+  return (ifExists(() => readdirSync(registry)) ?? []).flatMap((id) => {
+    const registration = join(registry, id);
+    const dotGit = readLine(join(registration, "gitdir"));
+    return dotGit ? [{ id, registration, path: dirname(resolve(registration, dotGit)) }] : [];
+  });
+}
 
 /** The folders in which `branch` is checked out. */
 export async function checkoutsOf(git: Git, branch: BytePath): Promise<string[]> {

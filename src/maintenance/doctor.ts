@@ -1,20 +1,17 @@
-import { existsSync, statSync, writeFileSync } from "node:fs";
+import { statSync } from "node:fs";
 import { join } from "node:path";
 import { listRecorded, withLedger } from "../checkpoints/ledger-access.js";
 import { withStore } from "../checkpoints/session.js";
 import { CoppiceError, explain } from "../core/errors.js";
 import type { OperationOptions } from "../core/pace.js";
-import { gitAt, readLine } from "../git/location.js";
+import { readLine } from "../git/location.js";
 import type { WaitOptions } from "../store/lock.js";
 import { hasUnfinishedMoves } from "../store/moves.js";
 import type { Store } from "../store/store.js";
-import { archiveOf, listRemovals } from "../workspaces/archive.js";
 import type { ProjectContext } from "../workspaces/context.js";
-import { linkToProject, PROJECT_LINK } from "../workspaces/layout.js";
-import { readLeases, releasePorts } from "../workspaces/ports.js";
-import { listAllocated } from "../workspaces/registry.js";
 import { Staging } from "../workspaces/staging.js";
 import { checkObjects } from "./check-objects.js";
+import { checkRegistrations } from "./check-registrations.js";
 import { failuresOf } from "./upkeep.js";
 
 export interface DoctorOptions extends OperationOptions {
@@ -92,47 +89,10 @@ async function* checkLeftovers(context: ProjectContext, store: Store, options: W
     };
 }
 
-function* checkRegistrations(context: ProjectContext, store: Store): Iterable<Problem> {
-  const { layout } = context;
-  const area = "registration";
-  for (const { name, type, path } of listAllocated(layout).filter(({ path }) => existsSync(join(path, ".git")))) {
-    const link = join(path, ".git", PROJECT_LINK);
-    const isLinked =
-      type === "clone"
-        ? readLine(link) === linkToProject(layout, path)
-        : context.findWorkspace(name)?.path === path && context.session(name).isInPlace;
-    const repair = () =>
-      type === "clone"
-        ? writeFileSync(link, linkToProject(layout, path))
-        : gitAt(context.repository).run(["worktree", "repair", path]);
-    if (!isLinked)
-      yield { area, message: `Workspace "${name}" and the project have lost sight of each other.`, repair };
-  }
-  const entries = [...context.workspaces(), ...context.vanished()];
-  for (const { name, path } of entries.filter(({ path }) => !existsSync(path))) {
-    const hint = `\`coppice recover ${name}\` brings it back, and \`coppice remove ${name}\` gives it up.`;
-    yield { area, message: `The folder of workspace "${name}" is missing from ${path}.`, hint };
-  }
-  for (const holder of readLeases(store).keys()) {
-    if (!holder.startsWith(".") && !entries.some(({ name }) => name === holder))
-      yield {
-        area,
-        message: `Ports are still leased to "${holder}", which is gone.`,
-        repair: () => releasePorts(store, holder),
-      };
-  }
-  for (const removal of listRemovals(layout).filter((removal) => !existsSync(archiveOf(layout, removal).files))) {
-    const id = `${removal.entry.name}@${removal.checkpoint}`;
-    yield {
-      area,
-      message: `The archive of ${id} has lost its folder.`,
-      hint: `Its checkpoint remains: coppice new NAME --from ${id}`,
-    };
-  }
-}
-
 async function* checkJournals(context: ProjectContext, store: Store, options: WaitOptions): AsyncIterable<Problem> {
-  for (const name of listRecorded(store).filter((name) => existsSync(context.findWorkspace(name)?.path ?? ""))) {
+  for (const name of listRecorded(store).filter(
+    (name) => context.findWorkspace(name) && context.session(name).isInPlace,
+  )) {
     try {
       const journal = await withStore(context, options, (now) =>
         withLedger(now, name, options, async ({ ledger }) => ledger.state.journal),

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { describeHead } from "../checkpoints/history.js";
 import { workspaceKey } from "../checkpoints/locked-workspace.js";
@@ -65,11 +65,25 @@ export function archiveOf(layout: Layout, { entry, checkpoint, parkedAt }: Remov
 
 /** Newest first. */
 export function listRemovals(layout: Layout): Removal[] {
-  const removals = (ifExists(() => readdirSync(archivesOf(layout))) ?? []).flatMap((name): Removal[] => {
-    const text = ifExists(() => readFileSync(join(archivesOf(layout), name, RECORD), "utf8"));
-    return text ? [relocate(layout, JSON.parse(text))] : [];
-  });
+  const removals = archiveFolders(layout).flatMap((folder) => readRemoval(layout, folder) ?? []);
   return removals.sort((a, b) => byBytes(b.removedAt, a.removedAt) || b.checkpoint - a.checkpoint);
+}
+
+export function listUnreadableArchives(layout: Layout): string[] {
+  return archiveFolders(layout).filter((folder) => existsSync(join(folder, RECORD)) && !readRemoval(layout, folder));
+}
+
+function archiveFolders(layout: Layout): string[] {
+  return (ifExists(() => readdirSync(archivesOf(layout))) ?? []).map((name) => join(archivesOf(layout), name));
+}
+
+/** One damaged record must not hide the others. */
+function readRemoval(layout: Layout, folder: string): Removal | undefined {
+  try {
+    return relocate(layout, JSON.parse(readFileSync(join(folder, RECORD), "utf8")));
+  } catch {
+    return undefined;
+  }
 }
 
 /** The project may have been moved since. */
@@ -92,9 +106,7 @@ export function findRemovals(layout: Layout, given: string): Removal[] {
 
 /** Deletes the folders of removals that never happened, or were recovered. Call it only under the store's lock. */
 export function clearEmptyArchives(layout: Layout): void {
-  for (const folder of (ifExists(() => readdirSync(archivesOf(layout))) ?? []).map((name) =>
-    join(archivesOf(layout), name),
-  )) {
+  for (const folder of archiveFolders(layout)) {
     if (ifExists(() => readdirSync(folder))?.every((name) => name === LOCK))
       rmSync(folder, { recursive: true, force: true });
   }

@@ -14,7 +14,7 @@ import type { ProjectContext } from "./context.js";
 export async function requestUpkeep(context: ProjectContext, isDue = (_: Store) => true): Promise<void> {
   try {
     const store = context.options.background ? context.findStore() : undefined;
-    if (store && isDue(store)) await startUnlessRunning(context.layout.path, store.path);
+    if (store && isDue(store)) await startUnlessRunning(context.layout.home, store.path);
   } catch {}
 }
 

@@ -1,27 +1,17 @@
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
-import { posix } from "node:path";
-import { ifExists } from "../core/errors.js";
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, unlinkSync } from "node:fs";
 import type { Pace } from "../core/pace.js";
-import {
-  ancestorsOf,
-  type BytePath,
-  childOf,
-  isWithin,
-  nameOf,
-  onDisk,
-  parentOf,
-  toBytePath,
-  toText,
-} from "../core/paths.js";
-import { look } from "../files/read.js";
+import { ancestorsOf, type BytePath, childOf, nameOf, onDisk, parentOf, toBytePath, toText } from "../core/paths.js";
+import { OWNER_ACCESS } from "../files/entry.js";
+import { ifReadable, look } from "../files/read.js";
 import { type CopyOptions, copyTree } from "../files/tree.js";
 import type { GitLocation } from "../git/location.js";
 import { type Belongings, findBelongings, NODE_MODULES } from "./belongings.js";
 import type { ProjectContext } from "./context.js";
+import { rebind, retargeter } from "./relocate.js";
 import { discardFolder } from "./trash.js";
 
-/** "stale" means that they were installed for another lockfile than the workspace has. */
+/** "stale" means that they were installed for another lockfile than the workspace has, or could not all be read. */
 export type DependencyState = "none" | "copied" | "stale";
 
 /** What was copied into a folder. Handed to the next copy into it, it spares what is still the same. */
@@ -35,6 +25,7 @@ interface CopiedFolder {
   readonly path: BytePath;
   /** Equal for equal installs. */
   readonly key: string;
+  readonly isWhole: boolean;
   /** Files that may hold absolute paths. */
   readonly pathBound: readonly BytePath[];
 }
@@ -79,7 +70,11 @@ export async function copyDependencies(
   for (const [path, key] of keys) {
     if (!isInRealFolder(to, path) || look(onDisk(to, path))) continue;
     const pathBound: BytePath[] = [];
+    let isWhole = true;
     const options: CopyOptions = {
+      onUnreadable() {
+        isWhole = false;
+      },
       from,
       to,
       pace,
@@ -91,51 +86,42 @@ export async function copyDependencies(
     };
     // Through a copy of a link to shared dependencies, a write would reach all who share them.
     await copyTree(path, options, statSync(onDisk(from, path)));
-    folders.push({ path, key, pathBound: rebind(to, pathBound, from, toBytePath(finalPath)) });
+    folders.push({ path, key, isWhole, pathBound: rebind(to, pathBound, from, toBytePath(finalPath)) });
   }
   return { state: judge(from, to, folders), copies: { boundTo: finalPath, folders } };
 }
 
-/** Copies the private files that the destination lacks, and names them. */
+/** Copies the private files that the destination lacks. It withholds those that cannot be read, or would not be private there. */
 export async function copyPrivateFiles(
   { source, destination, pace }: CarryRequest,
-  { privateFiles }: Belongings,
-): Promise<BytePath[]> {
+  { privateFiles, exposed }: Belongings,
+): Promise<{ carried: BytePath[]; withheld: BytePath[] }> {
   const [from, to] = [toBytePath(source.workTree), toBytePath(destination)];
-  const copied = [];
-  for (const path of privateFiles) {
-    const isFree = ancestorsOf(path).every((folder) => isFolderOrAbsent(to, folder)) && !look(onDisk(to, path));
-    if (!isFree || !look(onDisk(from, path))) continue;
-    mkdirSync(onDisk(to, parentOf(path)), { recursive: true });
-    await copyTree(path, { from, to, pace, retarget: retargeter(from) });
-    copied.push(path);
+  const isFree = (path: BytePath) =>
+    ancestorsOf(path).every((folder) => isFolderOrAbsent(to, folder)) && !look(onDisk(to, path));
+  const wanted = privateFiles.filter(isFree);
+  const options = { from, to, pace, retarget: retargeter(from), onUnreadable: () => {} };
+  for (const path of wanted) {
+    for (const folder of ancestorsOf(path)
+      .reverse()
+      .filter((folder) => !existsSync(onDisk(to, folder))))
+      mkdirSync(onDisk(to, folder), statSync(onDisk(from, folder)).mode | OWNER_ACCESS);
+    await copyTree(path, options);
   }
-  return copied;
-}
-
-/** A link into the source leads to the same place in the copy. Any other leads where it did. */
-function retargeter(from: BytePath): (path: BytePath, target: BytePath) => BytePath {
-  return (path, target) => {
-    const folder = posix.dirname(`${from}/${path}`);
-    const resolved = posix.resolve(folder, target);
-    return isWithin(resolved, from) ? posix.relative(folder, resolved) || "." : resolved;
-  };
-}
-
-/** Rewrites the files that name `before`, and says which did. */
-function rebind(root: BytePath, files: readonly BytePath[], before: BytePath, after: BytePath): BytePath[] {
-  if (before === after) return [...files];
-  const pattern = new RegExp(`${before.replace(/[^\w/]/g, "\\$&")}(?=[/"':\\s]|$)`, "g");
-  return files.filter((path) => {
-    const text = ifExists(() => readFileSync(onDisk(root, path), "latin1")) ?? "";
-    const rebound = text.includes("\0") ? text : text.replace(pattern, () => after);
-    if (rebound !== text) writeFileSync(onDisk(root, path), rebound, "latin1");
-    return rebound !== text;
-  });
+  // A link to a file that has not come along is replaced by what it led to.
+  for (const path of wanted.filter(
+    (path) => look(onDisk(to, path)) && !existsSync(onDisk(to, path)) && existsSync(onDisk(from, path)),
+  )) {
+    unlinkSync(onDisk(to, path));
+    await copyTree(path, options, statSync(onDisk(from, path)));
+  }
+  return { carried: wanted.filter((path) => !isFree(path)), withheld: [...wanted, ...exposed].filter(isFree) };
 }
 
 function describeInstall(root: BytePath, folder: BytePath): string {
-  const names = readdirSync(onDisk(root, folder), "latin1").filter((name) => !name.startsWith("."));
+  const names = (ifReadable(() => readdirSync(onDisk(root, folder), "latin1")) ?? []).filter(
+    (name) => !name.startsWith("."),
+  );
   const hash = createHash("sha256").update(names.join("/"));
   for (const record of INSTALL_RECORDS) hash.update(readIfPresent(root, childOf(folder, record)));
   return hash.digest("hex");
@@ -143,13 +129,14 @@ function describeInstall(root: BytePath, folder: BytePath): string {
 
 function judge(from: BytePath, to: BytePath, folders: readonly CopiedFolder[]): DependencyState {
   if (folders.length === 0) return "none";
+  if (folders.some(({ isWhole }) => !isWhole)) return "stale";
   const packages = folders.filter(({ path }) => nameOf(path) === NODE_MODULES).map(({ path }) => parentOf(path));
   const lockfiles = packages.flatMap((folder) => LOCKFILES.map((name) => childOf(folder, name)));
   return lockfiles.every((path) => readIfPresent(from, path).equals(readIfPresent(to, path))) ? "copied" : "stale";
 }
 
 function readIfPresent(root: BytePath, path: BytePath): Buffer {
-  return existsSync(onDisk(root, path)) ? readFileSync(onDisk(root, path)) : Buffer.alloc(0);
+  return (existsSync(onDisk(root, path)) && ifReadable(() => readFileSync(onDisk(root, path)))) || Buffer.alloc(0);
 }
 
 function isInRealFolder(root: BytePath, path: BytePath): boolean {

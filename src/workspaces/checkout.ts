@@ -16,11 +16,10 @@ import { populateSubmodules } from "./submodules.js";
 export async function prepareCheckout(
   context: ProjectContext,
   store: Store,
-  name: string,
-  commit: Oid,
-  options: WaitOptions,
-  mirror: Mirror | undefined,
+  { name, commit, mirror, kin }: { name: string; commit: Oid; mirror?: Mirror; kin?: GitLocation },
+  waiting: WaitOptions,
 ): Promise<Prepared> {
+  const options = { ...waiting, kin };
   if (mirror === undefined)
     return (await takeSpare(context, store, commit, options)) ?? prepareWorktree(context, store, name, commit, options);
   const staging = await Staging.create(context, store, name);
@@ -28,7 +27,7 @@ export async function prepareCheckout(
     await cloneMirror(context, mirror, staging.path, new Pace(options));
     writeFileSync(join(staging.path, ".git", "HEAD"), `${commit}\n`);
     await staging.checkOut(commit, options);
-    return { staging, submodules: await populateSubmodules(staging.location, context.source, options) };
+    return { staging, submodules: await populateSubmodules(staging.location, context.relatives(kin), options) };
   });
 }
 

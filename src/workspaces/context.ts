@@ -15,9 +15,10 @@ import { finishMoves, hasUnfinishedMoves, type MovePlan } from "../store/moves.j
 import { ObjectPool, UnpackedObjects } from "../store/object-pool.js";
 import { Store } from "../store/store.js";
 import { isGcDue } from "../store/usage.js";
+import { findRemovals } from "./archive.js";
 import { requestUpkeep } from "./background.js";
 import type { Layout } from "./layout.js";
-import { listAllocated, listWorkspaces, type WorkspaceEntry } from "./registry.js";
+import { isMissing, listAllocated, listWorkspaces, type WorkspaceEntry } from "./registry.js";
 
 const MOST_NAMES_IN_HINT = 10;
 
@@ -49,9 +50,14 @@ export class ProjectContext implements SessionHost {
     });
   }
 
-  /** The project's own checkout, or without one the checkout that was opened. New workspaces take after it. */
+  /** The checkout that new workspaces take after. */
   get source(): GitLocation {
-    return (this.layout.hasRoot && locateCheckout(this.layout.path)) || this.repository;
+    return locateCheckout(this.layout.home) ?? this.repository;
+  }
+
+  /** The checkouts whose submodules a new one can be made from. */
+  relatives(kin: GitLocation | undefined): GitLocation[] {
+    return [this.source, this.layout.clone ?? this.repository, ...(kin ? [kin] : [])];
   }
 
   workspaces(): WorkspaceEntry[] {
@@ -62,10 +68,10 @@ export class ProjectContext implements SessionHost {
     return this.workspaces().find((entry) => entry.name === name);
   }
 
-  /** Those that `new` made, and that someone has deleted and unregistered by hand. */
+  /** Those that `new` made, and that git no longer knows of. */
   vanished(): WorkspaceEntry[] {
     const names = new Set(this.workspaces().map(({ name }) => name));
-    return listAllocated(this.layout).filter(({ name, path }) => !names.has(name) && !existsSync(path));
+    return listAllocated(this.layout).filter(({ name }) => !names.has(name));
   }
 
   session(name: string): Session {
@@ -174,6 +180,17 @@ export class ProjectContext implements SessionHost {
   noSuchWorkspace(name: string): CoppiceError {
     const names = this.workspaces().map((entry) => entry.name);
     const some = names.slice(0, MOST_NAMES_IN_HINT).join(", ") + (names.length > MOST_NAMES_IN_HINT ? ", …" : ".");
+    const isRecoverable = findRemovals(this.layout, name).length > 0;
+    const vanished = this.vanished().find((entry) => entry.name === name);
+    if (isRecoverable || vanished) {
+      const hint =
+        vanished && !isMissing(vanished)
+          ? "`coppice doctor` registers its folder again."
+          : `\`coppice recover ${name}\` brings it back.`;
+      return new CoppiceError("not-found", `Workspace "${name}" has been ${vanished ? "pruned" : "removed"}.`, {
+        hint,
+      });
+    }
     return new CoppiceError("not-found", `There is no workspace "${name}".`, {
       hint: `Make one with \`coppice new NAME\`.${names.length > 0 ? ` This project has: ${some}` : ""}`,
     });

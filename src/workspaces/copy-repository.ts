@@ -2,7 +2,9 @@ import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { Pace } from "../core/pace.js";
 import { onDisk, toBytePath } from "../core/paths.js";
-import { type GitLocation, gitAt } from "../git/location.js";
+import { shareFile } from "../files/durable.js";
+import { listNames } from "../files/tree.js";
+import { type GitLocation, gitAt, objectFormatOf } from "../git/location.js";
 import { ObjectFolder, readShallow } from "../git/object-folder.js";
 import type { ObjectFormat } from "../git/objects.js";
 import { adoptObjects } from "../store/adopt.js";
@@ -10,6 +12,8 @@ import { adoptObjects } from "../store/adopt.js";
 /** Settings that describe the source's own git folder, and not how the user works. */
 const NOT_COPIED =
   /^(core\.(bare|worktree|repositoryformatversion)$|extensions\.(?!partialclone)|branch\..*\.|remote\..*\.mirror$)/;
+
+const LFS_OBJECTS = "lfs/objects";
 
 /** A key and its value, as bytes. */
 type Setting = readonly [string, string];
@@ -32,12 +36,11 @@ export async function copyRepository({ source, gitDir, refs, pace }: RepositoryC
     readLocalSettings(source),
     gitAt(source).lines(["for-each-ref", "--format=%(objectname) %(refname) %(symref)", ...refs]),
   ]);
-  const format = new Map(settings).get("extensions.objectformat") === "sha256" ? "sha256" : "sha1";
   for (const folder of ["objects/pack", "refs/heads", "refs/tags"])
     mkdirSync(join(gitDir, folder), { recursive: true });
   writeFileSync(join(gitDir, "HEAD"), "ref: refs/heads/unborn\n");
-  writeSettings(gitDir, format, settings);
-  await linkObjects(source, gitDir, format, pace);
+  writeSettings(gitDir, objectFormatOf(source), settings);
+  await linkObjects(source, gitDir, pace);
 
   const packed = [];
   for (const [oid, ref = "", target] of lines.map((line) => line.split(" "))) {
@@ -50,16 +53,24 @@ export async function copyRepository({ source, gitDir, refs, pace }: RepositoryC
   if (packed.length > 0) writeFileSync(join(gitDir, "packed-refs"), packed.join(""), "latin1");
 }
 
-/** Adds the source's objects to a git folder, and the commits at which its history is cut off. */
-export async function linkObjects(
-  source: GitLocation,
-  gitDir: string,
-  format: ObjectFormat,
-  pace: Pace,
-): Promise<void> {
-  const { shallow } = await adoptObjects(source.commonDir, new ObjectFolder(join(gitDir, "objects"), format), pace);
+/** Adds the source's objects, those of LFS too, to a git folder, and the commits at which its history is cut off. */
+export async function linkObjects(source: GitLocation, gitDir: string, pace: Pace): Promise<void> {
+  const { shallow } = await adoptObjects(
+    source.commonDir,
+    new ObjectFolder(join(gitDir, "objects"), objectFormatOf(source)),
+    pace,
+  );
+  await linkAll(join(source.commonDir, LFS_OBJECTS), join(gitDir, LFS_OBJECTS), pace);
   const cuts = [...new Set([...readShallow(gitDir), ...shallow])];
   if (cuts.length > 0) writeFileSync(join(gitDir, "shallow"), `${cuts.join("\n")}\n`);
+}
+
+async function linkAll(from: string, to: string, pace: Pace): Promise<void> {
+  for (const { name, isFolder } of listNames(from)) {
+    mkdirSync(to, { recursive: true });
+    await (isFolder ? linkAll : shareFile)(join(from, name), join(to, name), pace);
+    await pace.step("linking");
+  }
 }
 
 /** A remote that is named by a relative path gets an absolute one. */

@@ -1,5 +1,4 @@
 import { randomUUID } from "node:crypto";
-import { existsSync } from "node:fs";
 import { capture, type Snapshot } from "../checkpoints/capture.js";
 import { becomeCheckpoint } from "../checkpoints/fork.js";
 import { startAfresh } from "../checkpoints/ledger-access.js";
@@ -24,9 +23,9 @@ import { carryHooks } from "./hooks/install.js";
 import { type Mirror, type MirrorState, refreshMirror } from "./mirror.js";
 import { requireWorkspaceName } from "./names.js";
 import { clearOldFolder } from "./old-folder.js";
-import { isOccupied, type NewWorkspace, type Origin, planWorkspace, refusal } from "./plan.js";
+import { isOccupied, type NewWorkspace, type Origin, planWorkspace } from "./plan.js";
 import { leasePorts, readLeases } from "./ports.js";
-import { repositoryOf, type WorkspaceEntry, type WorkspaceType } from "./registry.js";
+import { isMissing, repositoryOf, type WorkspaceEntry, type WorkspaceType } from "./registry.js";
 import { markSetupPending, runPendingSetup, type ScriptOptions, type ScriptResult } from "./scripts.js";
 import { handOverCache, type Prepared } from "./spares.js";
 import { Staging } from "./staging.js";
@@ -56,6 +55,10 @@ export interface Allocation {
   readonly spare?: boolean;
   /** The private files that were copied into it. */
   readonly carried?: readonly NamedPath[];
+  /** Those that were not, since they cannot be read, or its ignore rules would leave them open to a commit. */
+  readonly withheld?: readonly NamedPath[];
+  /** The checkpoint under which an old checkout in its place was archived. */
+  readonly replaced?: number;
   readonly dependencies?: DependencyState;
   readonly submodules?: SubmoduleState;
   readonly mirror?: MirrorState;
@@ -102,7 +105,7 @@ export async function previewWorkspace(
   requireWorkspaceName(name);
   const existing = await findReusable(context, name, options);
   if (existing) return { ...(await describeExisting(context, existing, options)), kind: "dry-run" };
-  const plan = await planWorkspace(context, name, options);
+  const plan = await planWorkspace(context, name, { ...options, dryRun: true });
   if (!options.clone) requireVacant(plan.entry);
   return describePlan("dry-run", plan);
 }
@@ -111,7 +114,7 @@ export async function previewWorkspace(
 async function findReusable(context: ProjectContext, name: string, options: CreateOptions) {
   const entry = context.findWorkspace(name);
   if (entry === undefined) return undefined;
-  if (!existsSync(entry.path)) {
+  if (isMissing(entry)) {
     throw new CoppiceError("not-found", `The folder of workspace "${name}" is missing.`, {
       hint: `Bring it back with \`coppice recover ${name}\`, or give it up with \`coppice remove ${name}\`.`,
     });
@@ -156,7 +159,10 @@ function describePlan(
 }
 
 function requireVacant({ path }: WorkspaceEntry): void {
-  if (isOccupied(path)) throw refusal(`${path} exists already, and is no workspace.`);
+  if (!isOccupied(path)) return;
+  throw new CoppiceError("refused", `${path} exists already, and is no workspace.`, {
+    hint: "Choose another name. If it was one, `coppice doctor` registers it again.",
+  });
 }
 
 async function build(
@@ -169,7 +175,7 @@ async function build(
   await Staging.sweep(context, store);
   const plan = await planWorkspace(context, name, options, mirror);
   const { entry, commit } = plan;
-  if (mirror) await clearOldFolder(context, store, entry, mirror, options);
+  const replaced = mirror && (await clearOldFolder(context, store, entry, mirror, options));
   requireVacant(entry);
   const { clone } = context.layout;
   if (plan.fork || clone)
@@ -179,22 +185,27 @@ async function build(
       plan.fork ? undefined : clone,
       options,
     );
-  const prepared = await prepareCheckout(context, store, name, commit, options, mirror);
+  const prepared = await prepareCheckout(
+    context,
+    store,
+    { name, commit, mirror, kin: forkedOf(context, plan) },
+    options,
+  );
   const { staging, copies, submodules } = prepared;
   return staging.orDiscard(async () => {
     handOverCache(store, staging, name);
     const lineage = { anchor: plan.anchor, allocation: randomUUID(), ownsBranch: !plan.hasBranch };
     await context.withLedger(name, { ...options, lineage }, (held) => startAfresh(held, lineage));
-    if (plan.fork) await becomeFork(context, staging, plan, plan.fork.record.snapshot, options);
-    const { carried, dependencies } = await furnish(context, prepared, plan, options);
+    if (plan.fork) await becomeFork(context, staging, plan, plan.fork.snapshot, options);
+    const furnished = await furnish(context, prepared, plan, options);
     await carryHooks(context.layout, staging.path);
     const ref = `refs/heads/${name}`;
     const needsSetup = options.setup !== false && context.config.setup !== undefined;
-    const moves: Move[] = [markSetupPending(store, name, needsSetup ? dependencies : undefined)];
+    const moves: Move[] = [markSetupPending(store, name, needsSetup ? furnished.dependencies : undefined)];
     if (!plan.hasBranch) moves.push({ kind: "branch", repository: repositoryOf(context, entry), ref, commit });
     await staging.moveTo(entry, "new", [...moves, ...(await staging.attachHead(entry, ref))], options);
     const spare = copies !== undefined;
-    return { ...describePlan("created", plan), spare, carried, dependencies, submodules, mirror: mirror?.state };
+    return { ...describePlan("created", plan), ...furnished, spare, replaced, submodules, mirror: mirror?.state };
   });
 }
 
@@ -218,6 +229,11 @@ async function becomeFork(
   await session.locked(options, become).finally(() => session.close());
 }
 
+function forkedOf(context: ProjectContext, { fork }: Pick<NewWorkspace, "fork">): GitLocation | undefined {
+  const entry = fork && context.findWorkspace(fork.workspace);
+  return entry && locateCheckout(entry.path);
+}
+
 /** A fork has its source's private files from the checkpoint, and takes its dependencies too. */
 async function furnish(
   context: ProjectContext,
@@ -225,8 +241,7 @@ async function furnish(
   { entry, fork }: NewWorkspace,
   options: WaitOptions,
 ) {
-  const forked = fork && context.findWorkspace(fork.workspace);
-  const source = (forked && locateCheckout(forked.path)) ?? context.source;
+  const source = forkedOf(context, { fork }) ?? context.source;
   const request = {
     source,
     destination: staging.path,
@@ -235,7 +250,7 @@ async function furnish(
     pace: new Pace(options),
   };
   const belongings = await findBelongings(source, staging.path, context.config, request.pace);
-  const carried = fork ? [] : await copyPrivateFiles(request, belongings);
+  const { carried, withheld } = fork ? { carried: [], withheld: [] } : await copyPrivateFiles(request, belongings);
   const { state } = await copyDependencies(context, request, belongings);
-  return { carried: carried.map(named), dependencies: state };
+  return { carried: carried.map(named), withheld: withheld.map(named), dependencies: state };
 }

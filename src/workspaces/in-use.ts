@@ -20,7 +20,7 @@ export async function findWorking(folders: readonly string[], caller: number, pa
   for (let pid = caller; pid > 0; pid = parentOf(pid)) asking.add(pid);
   for (const pid of (peek(() => readdirSync("/proc")) ?? []).map(Number)) {
     const cwd = pid > 0 && !asking.has(pid) && peek(() => readlinkSync(`/proc/${pid}/cwd`));
-    if (!cwd) continue;
+    if (!cwd || readsFrom(pid, caller)) continue;
     const places = new Set([cwd]);
     for (const link of (peek(() => readdirSync(`/proc/${pid}/fd`)) ?? []).map((fd) => `/proc/${pid}/fd/${fd}`)) {
       const file = peek(() => readlinkSync(link)) ?? "";
@@ -48,6 +48,12 @@ export function findMount(folder: string): string | undefined {
     .split("\n")
     .map((line) => decode(line.split(" ")[4]));
   return mounts.find((mount) => isWithin(mount, folder));
+}
+
+/** Whether `pid` is the next command in the caller's pipeline. */
+function readsFrom(pid: number, caller: number): boolean {
+  const input = peek(() => readlinkSync(`/proc/${pid}/fd/0`));
+  return input?.startsWith("pipe:") === true && input === peek(() => readlinkSync(`/proc/${caller}/fd/1`));
 }
 
 function parentOf(pid: number): number {

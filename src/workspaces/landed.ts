@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type BytePath, toBytePath } from "../core/paths.js";
+import { type BytePath, toBytePath, toText } from "../core/paths.js";
 import { isAncestor } from "../git/ancestry.js";
 import { type Head, readHead } from "../git/head.js";
 import { type GitLocation, gitAt } from "../git/location.js";
@@ -26,6 +26,8 @@ export interface Judge {
   readonly targets: readonly Target[];
 }
 
+const ONLY_FOLLOWS =
+  /^\w+ ((pull|merge).*: Fast-forward$|(pull|rebase).*\((start|finish)\)|reset: |checkout: |branch: )/;
 const USUAL_NAMES = ["main", "master", "trunk"];
 /** A squash or rebase merge is looked for among this many of the target's newest commits. */
 const MOST_COMMITS_SEARCHED = 2000;
@@ -68,11 +70,15 @@ export async function judgeIn(
   return { git, commonDir: location.commonDir, targets: [...shared, ...fetched] };
 }
 
-export async function judgeLanding(judge: Judge, commit: Oid, anchor: Oid | undefined): Promise<Landing> {
+export async function judgeLanding(judge: Judge, head: Head, anchor: Oid | undefined): Promise<Landing> {
+  const { commit } = head;
+  if (commit === undefined) return "unlanded";
   const targets = [...new Set(judge.targets.map((target) => target.commit))];
   for (const target of targets) {
     if ((await isAncestor(judge, commit, target)).kind !== "yes") continue;
-    const hasOwn = anchor === undefined ? await wasMergedIn(judge.git, commit, target) : commit !== anchor;
+    const hasOwn =
+      commit !== anchor &&
+      ((await wasMergedIn(judge.git, commit, target)) || (await wasWorkedOn(judge.git, head, anchor)));
     return hasOwn ? "landed" : "empty";
   }
   for (const target of commit === anchor ? [] : targets)
@@ -80,9 +86,16 @@ export async function judgeLanding(judge: Judge, commit: Oid, anchor: Oid | unde
   return "unlanded";
 }
 
-/** Without an anchor, only a commit off the target's own line is known to have been work. */
 async function wasMergedIn(git: Git, commit: Oid, target: Oid): Promise<boolean> {
   return (await git.lines(["rev-list", "-1", "--exclude-first-parent-only", commit, `^${target}`])).length > 0;
+}
+
+/** A fast-forward looks the same whichever side was ahead, so the reflog must tell work from a pull. */
+async function wasWorkedOn(git: Git, { branch }: Head, anchor: Oid | undefined): Promise<boolean> {
+  const log = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", toText(branch ?? "HEAD"), "--"];
+  const moves = await git.lines(log, { accept: "any" });
+  const beganWithWork = anchor !== undefined && !moves.at(-1)?.startsWith(anchor);
+  return beganWithWork || moves.slice(0, -1).some((move) => !ONLY_FOLLOWS.test(move));
 }
 
 /** Whether `target` got the changes of `commit` by other commits, as in a squash or rebase merge. */
@@ -110,7 +123,12 @@ async function mergeChangesNothing({ git, commonDir }: Judge, commit: Oid, state
   // What the merges write must not end up in the repository.
   const scratch = mkdtempSync(join(tmpdir(), "coppice-merge-"));
   try {
-    const sealed = git.borrowing(join(commonDir, "objects")).with({ env: { GIT_OBJECT_DIRECTORY: scratch } });
+    // A driver of the user's may settle a conflict by dropping one side.
+    const drivers = await git.fields(["config", "-z", "--name-only", "--get-regexp", "^merge\\..*\\.driver$"], {
+      accept: [0, 1],
+    });
+    const config = Object.fromEntries(drivers.map((key) => [toText(key), "false"]));
+    const sealed = git.borrowing(join(commonDir, "objects")).with({ env: { GIT_OBJECT_DIRECTORY: scratch }, config });
     const input = states.map((state) => `${state} ${commit}\n`).join("");
     const [merges, trees] = await Promise.all([
       sealed.fields(["merge-tree", "--stdin", "--no-messages", "--name-only"], { input, accept: "any" }),

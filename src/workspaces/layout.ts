@@ -4,15 +4,26 @@ import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { CoppiceError, ifExists } from "../core/errors.js";
 import { toText } from "../core/paths.js";
-import { type GitLocation, gitAt, locateCheckout, locateGitDir, readLine } from "../git/location.js";
+import {
+  type GitLocation,
+  gitAt,
+  isBare,
+  locateCheckout,
+  locateGitDir,
+  objectFormatOf,
+  readLine,
+} from "../git/location.js";
 import type { ObjectFormat } from "../git/objects.js";
 import { Git } from "../git/run.js";
+import { listWorktrees } from "../git/worktrees.js";
 
 /** Where a project's parts are. */
 export interface Layout {
   /** The project's own folder. */
   readonly path: string;
-  /** Whether that folder has working files, which a bare repository does not. */
+  /** The folder with the project's settings, private files and dependencies: its own, or in a bare layout a worktree. */
+  readonly home: string;
+  /** Whether `path` has working files, which a bare repository does not. */
   readonly hasRoot: boolean;
   /** The checkout through which the project was opened. Undefined for a plain folder. */
   readonly opened: GitLocation | undefined;
@@ -25,6 +36,9 @@ export interface Layout {
 
 /** In the git folder of a workspace that is a clone: that folder, a zero byte, and the project. */
 export const PROJECT_LINK = "coppice-project";
+
+/** In the store: the project's own checkout, which a git folder that lies apart from it does not name. */
+export const ROOT_NOTE = "root";
 
 export function linkToProject(layout: Layout, clone: string): string {
   return `${join(clone, ".git")}\0${layout.path}`;
@@ -65,6 +79,7 @@ export async function readLayout(path: string): Promise<Layout> {
   if (opened === undefined)
     return {
       path,
+      home: path,
       hasRoot: true,
       opened,
       objectFormat: "sha1",
@@ -76,12 +91,13 @@ export async function readLayout(path: string): Promise<Layout> {
   const { commonDir } = opened;
   const root = await findMainCheckout(opened);
   const top = root ?? (basename(commonDir).startsWith(".") ? dirname(commonDir) : commonDir);
-  const objectFormat = /^\s*objectformat\s*=\s*sha256\s*$/im.test(readConfigText(opened)) ? "sha256" : "sha1";
+  const objectFormat = objectFormatOf(opened);
   const ownStore = join(commonDir, "coppice");
   // A plain project in which `git init` has since been run keeps its checkpoints.
   const keepsPlainStore = !existsSync(ownStore) && existsSync(plainStorePath(top)) && objectFormat === "sha1";
   return {
     path: top,
+    home: root ?? findHome(opened, top),
     hasRoot: root !== undefined,
     opened,
     clone,
@@ -114,9 +130,11 @@ function plainStorePath(path: string): string {
 
 async function findMainCheckout(opened: GitLocation): Promise<string | undefined> {
   const { workTree, gitDir, commonDir } = opened;
-  if (/^\s*bare\s*=\s*true\s*$/im.test(readConfigText(opened))) return undefined;
+  if (isBare(opened)) return undefined;
   if (gitDir === commonDir && workTree !== gitDir) return workTree;
   if (basename(commonDir) === ".git") return dirname(commonDir);
+  const noted = readLine(join(commonDir, "coppice", ROOT_NOTE));
+  if (noted !== undefined && locateCheckout(noted)?.gitDir === commonDir) return noted;
   // A submodule's git folder lies elsewhere, and names its checkout.
   const [path] = await gitAt(opened).fields(["config", "-z", "--file", join(commonDir, "config"), "core.worktree"], {
     accept: [0, 1],
@@ -124,9 +142,14 @@ async function findMainCheckout(opened: GitLocation): Promise<string | undefined
   return path === undefined ? undefined : resolve(commonDir, toText(path));
 }
 
-/** Git writes the two settings that matter here itself, so no process is needed to find them. */
-function readConfigText({ commonDir }: GitLocation): string {
-  return ["config", "config.worktree"].map((name) => readLine(join(commonDir, name)) ?? "").join("\n");
+/** The worktree of the default branch, else the one that was opened. A `coppice.toml` at the top comes first. */
+function findHome(opened: GitLocation, top: string): string {
+  if (existsSync(join(top, "coppice.toml"))) return top;
+  const head = readLine(join(opened.commonDir, "HEAD"));
+  const main = listWorktrees(opened).find(
+    ({ path, registration }) => readLine(join(registration, "HEAD")) === head && existsSync(path),
+  );
+  return main?.path ?? opened.workTree;
 }
 
 /** Naming a git folder outright skips git's check of its owner, so git gets to make it here. */

@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { type CheckpointInfo, describeHead, type RunningTurn } from "../checkpoints/history.js";
 import { explain } from "../core/errors.js";
 import { mapAFew, type OperationOptions, Pace, throwIfAborted } from "../core/pace.js";
@@ -8,7 +7,7 @@ import type { ProjectContext } from "./context.js";
 import { findWorking, type WorkingProcess } from "./in-use.js";
 import { findTargets } from "./landed.js";
 import { readLeases } from "./ports.js";
-import { isLocked, type WorkspaceEntry, type WorkspaceType } from "./registry.js";
+import { isLocked, isMissing, type WorkspaceEntry, type WorkspaceType } from "./registry.js";
 import { type Summary, summarize } from "./summary.js";
 
 export interface ListOptions extends OperationOptions {
@@ -65,8 +64,10 @@ export async function describeWorkspaces(context: ProjectContext, options: ListO
       new Pace(options),
     ),
   ]);
-  const summaries = await mapAFew(entries, async ({ name, path }) =>
-    existsSync(path) ? summarize(context, name, targets, options).catch((error) => explain(error).message) : undefined,
+  const summaries = await mapAFew(entries, async (entry) =>
+    !isMissing(entry)
+      ? summarize(context, entry.name, targets, options).catch((error) => explain(error).message)
+      : undefined,
   );
   throwIfAborted(options.signal);
   const store = context.findStore();
@@ -99,7 +100,7 @@ function describe(
     name,
     type,
     path,
-    state: !existsSync(path) ? "missing" : problem ? "unreadable" : isInUse ? "in-use" : "idle",
+    state: isMissing(entry) ? "missing" : problem ? "unreadable" : isInUse ? "in-use" : "idle",
     problem,
     locked: isLocked(entry),
     ...describeHead(head),

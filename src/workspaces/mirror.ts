@@ -55,10 +55,10 @@ export function mirrorOf(store: Store): string {
 
 /** A git folder in `path` with the mirror's refs, and the objects of both the mirror and the project. */
 export async function cloneMirror(context: ProjectContext, mirror: Mirror, path: string, pace: Pace): Promise<void> {
-  const { repository, layout } = context;
+  const { repository } = context;
   const gitDir = join(path, ".git");
   await copyRepository({ source: mirror.location, gitDir, refs: PUBLISHED, pace });
-  await linkObjects(repository, gitDir, layout.objectFormat, pace);
+  await linkObjects(repository, gitDir, pace);
   mkdirSync(join(gitDir, "info"), { recursive: true });
   for (const part of INHERITED) {
     const from = part.endsWith("sparse-checkout") ? repository.gitDir : repository.commonDir;

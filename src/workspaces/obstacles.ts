@@ -1,7 +1,10 @@
+import { existsSync } from "node:fs";
 import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
 import { CoppiceError } from "../core/errors.js";
 import { type OperationOptions, Pace } from "../core/pace.js";
 import { isWithin } from "../core/paths.js";
+import { locateCheckout } from "../git/location.js";
+import { listWorktrees } from "../git/worktrees.js";
 import type { ProjectContext } from "./context.js";
 import { findMount, findWorking, hasVariable } from "./in-use.js";
 import { isLocked, type WorkspaceEntry } from "./registry.js";
@@ -16,6 +19,11 @@ export function requireRemovable(context: ProjectContext, entry: WorkspaceEntry)
   if (isLocked(entry)) throw refusal(`"${name}" is locked.`, `Unlock it with: git worktree unlock ${path}`);
   const inner = context.workspaces().find((other) => other.name !== name && isWithin(other.path, path));
   if (inner) throw refusal(`Workspace "${inner.name}" lies inside "${name}".`, "Remove that one first.");
+  const [own] =
+    entry.type === "clone"
+      ? listWorktrees(locateCheckout(path)).filter((other) => existsSync(other.path) && !isWithin(other.path, path))
+      : [];
+  if (own) throw refusal(`The worktree ${own.path} belongs to the clone "${name}".`, "Remove it with git first.");
   const mount = findMount(path);
   if (mount) throw refusal(`A file system is mounted at ${mount}, in "${name}".`, "Unmount it, then try again.");
 }

@@ -7,6 +7,7 @@ import type { WaitOptions } from "../store/lock.js";
 import type { Store } from "../store/store.js";
 import type { ProjectContext } from "./context.js";
 import type { Mirror } from "./mirror.js";
+import { requireRemovable, requireUnused } from "./obstacles.js";
 import { isOccupied } from "./plan.js";
 import type { WorkspaceEntry } from "./registry.js";
 import { archiveWorkspace } from "./remove.js";
@@ -18,10 +19,12 @@ export async function clearOldFolder(
   wanted: WorkspaceEntry,
   mirror: Mirror,
   options: WaitOptions,
-): Promise<void> {
+): Promise<number | undefined> {
   const known = context.findWorkspace(wanted.name);
   const { path } = known ?? wanted;
-  if (!isOccupied(path)) return;
+  if (!isOccupied(path)) return undefined;
+  requireRemovable(context, known ?? wanted);
+  await requireUnused(known ?? wanted, options);
   const location = locateCheckout(path);
   const isOurs = known?.path === wanted.path || (known === undefined && location?.gitDir === wanted.commonDir);
   const doubt = location && isOurs ? await findUnpublished(context, location, mirror) : "it is no clone of its own";
@@ -30,7 +33,7 @@ export async function clearOldFolder(
       hint: "Push its work or move the folder away, or choose another name.",
     });
   }
-  await archiveWorkspace(context, store, known ?? wanted, { ...options, keepBranch: true });
+  return (await archiveWorkspace(context, store, known ?? wanted, { ...options, keepBranch: true })).checkpoint;
 }
 
 async function findUnpublished(

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
-import { takeCheckpoint } from "../checkpoints/history.js";
+import { capture, type Snapshot } from "../checkpoints/capture.js";
 import { workspaceKey } from "../checkpoints/locked-workspace.js";
-import { type CheckpointRecord, parseCheckpointId, readPublished } from "../checkpoints/records.js";
+import { draftCheckpoint, parseCheckpointId, readPublished } from "../checkpoints/records.js";
 import { CoppiceError } from "../core/errors.js";
 import { onDisk, toBytePath, toText } from "../core/paths.js";
 import { lookExactly } from "../files/spelling.js";
@@ -30,9 +30,10 @@ export interface NewWorkspace {
   /** What is checked out: the base, or the tip of a branch that exists already. */
   readonly commit: Oid;
   readonly hasBranch: boolean;
-  readonly fork?: { readonly workspace: string; readonly record: CheckpointRecord };
+  readonly fork?: { readonly workspace: string; readonly snapshot: Snapshot };
 }
 
+type PlanOptions = Origin & WaitOptions & { readonly dryRun?: boolean };
 type Start = Pick<NewWorkspace, "base" | "commit" | "fork">;
 
 export interface Branch {
@@ -46,25 +47,24 @@ export interface Branch {
 export async function planWorkspace(
   context: ProjectContext,
   name: string,
-  options: Origin & WaitOptions,
+  options: PlanOptions,
   mirror?: Mirror,
 ): Promise<NewWorkspace> {
   const entry = entryAt(context.layout, name, options.clone ? "clone" : "worktree");
   const project = gitAt(context.repository);
   const start = await (options.from === undefined ? findBase(context, options, mirror) : findFork(context, options));
   const { same: existing, clash } = await listBranchesNear(context.repository, name);
-  const outer = context.workspaces().find((other) => other.type !== "root" && name.startsWith(`${other.name}/`));
+  requireNotNested(context, name);
   const records = [toBytePath(context.layout.storePath), `workspaces/${workspaceKey(name)}`] as const;
   if (existsSync(onDisk(...records)) && !lookExactly(...records))
     throw refusal(`This file system cannot tell "${name}" from the name of another workspace, present or removed.`);
-  if (outer) throw refusal(`"${name}" would lie inside workspace "${outer.name}".`);
   if (existing && start.fork) throw refusal(`Branch "${name}" exists already, and a fork needs a new one.`);
   if (!options.clone) {
     if (existing?.checkout) throw refusal(`Branch "${name}" is checked out in ${existing.checkout}.`);
     if (clash) throw refusal(`Git cannot have a branch "${name}" beside "${clash.name}".`);
   }
   if (existing === undefined)
-    return { ...start, entry, anchor: start.fork?.record.snapshot.anchor ?? start.commit, hasBranch: false };
+    return { ...start, entry, anchor: start.fork?.snapshot.anchor ?? start.commit, hasBranch: false };
 
   const git = mirror ? project.borrowing(`${mirror.location.gitDir}/objects`) : project;
   const [anchor] = await git.lines(["merge-base", start.commit, existing.tip], { accept: [0, 1] });
@@ -78,7 +78,15 @@ export function isOccupied(path: string): boolean {
   return existsSync(path) && (!statSync(path).isDirectory() || readdirSync(path).length > 0);
 }
 
-export function refusal(message: string): CoppiceError {
+export function requireNotNested(context: ProjectContext, name: string): void {
+  const outer = context.workspaces().find((other) => other.type !== "root" && name.startsWith(`${other.name}/`));
+  if (outer === undefined) return;
+  throw new CoppiceError("refused", `"${name}" would lie inside workspace "${outer.name}".`, {
+    hint: "Remove that one first, or use another name.",
+  });
+}
+
+function refusal(message: string): CoppiceError {
   return new CoppiceError("refused", message, { hint: "Choose another name." });
 }
 
@@ -125,28 +133,31 @@ async function findBase(
   });
 }
 
-async function findFork(context: ProjectContext, options: Origin & WaitOptions): Promise<Start> {
+async function findFork(context: ProjectContext, options: PlanOptions): Promise<Start> {
   const { from = "", base } = options;
   if (base !== undefined)
     throw new CoppiceError("usage", "--base and --from cannot be combined.", {
       hint: "A fork keeps its source's base.",
     });
-  const name = from.includes("@")
-    ? parseCheckpointId(from, from)
-    : { workspace: from, id: await presentOf(context, from, options) };
-  const record = await readPublished(await context.publish(name, options), name);
-  const commit = record.snapshot.git?.head.commit;
-  if (commit !== undefined)
-    return { base: `${name.workspace}@${name.id}`, commit, fork: { workspace: name.workspace, record } };
-  throw new CoppiceError(
-    "not-found",
-    `Checkpoint ${name.id} was taken before the first commit, so it cannot be forked.`,
-    {
-      hint: "Fork a later one.",
-    },
-  );
+  const { workspace, id, snapshot } = await (from.includes("@") ? readNamed : readPresent)(context, from, options);
+  const commit = snapshot.git?.head.commit;
+  if (commit !== undefined) return { base: `${workspace}@${id}`, commit, fork: { workspace, snapshot } };
+  throw new CoppiceError("not-found", `Checkpoint ${id} was taken before the first commit, so it cannot be forked.`, {
+    hint: "Fork a later one.",
+  });
 }
 
-async function presentOf(context: ProjectContext, workspace: string, options: WaitOptions): Promise<number> {
-  return (await context.session(workspace).locked(options, (held) => takeCheckpoint(held, undefined))).id;
+async function readNamed(context: ProjectContext, given: string, options: PlanOptions) {
+  const name = parseCheckpointId(given, given);
+  return { ...name, snapshot: (await readPublished(await context.publish(name, options), name)).snapshot };
+}
+
+function readPresent(context: ProjectContext, workspace: string, options: PlanOptions) {
+  return context.session(workspace).locked(options, async (held) => {
+    const present = await capture(held, { full: false });
+    const { id, isNew, state, refs } = draftCheckpoint(held, present, { reason: "manual" });
+    if (isNew && !options.dryRun) await held.ledger.commit(state, refs);
+    await held.ledger.publish(held.objects);
+    return { workspace, id, snapshot: present.snapshot };
+  });
 }

@@ -1,8 +1,9 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { capture, sameSnapshot } from "../checkpoints/capture.js";
 import { becomeCheckpoint } from "../checkpoints/fork.js";
 import { draftCheckpoint, readPublished } from "../checkpoints/records.js";
+import { newestId } from "../checkpoints/state.js";
 import { CoppiceError } from "../core/errors.js";
 import { Pace } from "../core/pace.js";
 import { toBytePath, toText } from "../core/paths.js";
@@ -15,12 +16,12 @@ import { copyDependencies, type DependencyState } from "./carry.js";
 import { bringIntoProject, prepareCheckout } from "./checkout.js";
 import type { ProjectContext } from "./context.js";
 import { refreshMirror } from "./mirror.js";
-import { listBranchesNear } from "./plan.js";
+import { isOccupied, listBranchesNear } from "./plan.js";
 import { repositoryOf, type WorkspaceEntry } from "./registry.js";
 import { markSetupPending } from "./scripts.js";
 import type { Prepared } from "./spares.js";
 import { Staging } from "./staging.js";
-import { populateSubmodules } from "./submodules.js";
+import { populateAsBefore } from "./submodules.js";
 
 export interface Comeback {
   /** The checkpoint that it came back at. Absent if it never had one. */
@@ -29,6 +30,8 @@ export interface Comeback {
   readonly branch: string | null;
   /** The branch that it was on, if that has moved on or is checked out elsewhere, and so was left alone. */
   readonly leftBranch?: string;
+  /** Where the files went that had been made in its place since it was deleted. */
+  readonly setAside?: string;
   readonly dependencies: DependencyState;
 }
 
@@ -54,10 +57,11 @@ export async function rebuildMissing(
   { withDependencies = false } = {},
 ): Promise<Comeback> {
   const { name, path } = entry;
-  const { lastId, anchor } = await context.withLedger(name, options, async ({ ledger }) => ledger.state);
-  const last = { workspace: name, id: lastId };
+  const state = await context.withLedger(name, options, async ({ ledger }) => ledger.state);
+  const { anchor } = state;
+  const last = { workspace: name, id: newestId(state) ?? 0 };
   const snapshot =
-    lastId === 0 ? undefined : (await readPublished(await context.publish(last, options), last)).snapshot;
+    last.id === 0 ? undefined : (await readPublished(await context.publish(last, options), last)).snapshot;
   const registered =
     entry.registration === undefined ? undefined : locateGitDir(entry.registration, entry.registration);
   const ref = `refs/heads/${name}`;
@@ -75,8 +79,9 @@ export async function rebuildMissing(
   const mirror = entry.type === "clone" ? await refreshMirror(context, store, options) : undefined;
   const prepared = registered
     ? await checkOutAgain(context, store, entry, registered, options)
-    : await prepareCheckout(context, store, entry.name, head.commit, options, mirror);
+    : await prepareCheckout(context, store, { name, commit: head.commit, mirror }, options);
   const { staging } = prepared;
+  const setAside = isOccupied(path) ? `${path}~${Date.now()}` : undefined;
   const { isAttached, dependencies } = await staging.orDiscard(async () => {
     const plan = await planBranch(staging.location, head, path);
     const request = {
@@ -90,6 +95,7 @@ export async function rebuildMissing(
     const moves: Move[] = plan.moves.map((move) => ({ ...move, repository: repositoryOf(context, entry) }));
     if (!registered && plan.isAttached && head.branch)
       moves.push(...(await staging.attachHead(entry, toText(head.branch))));
+    if (setAside) renameSync(path, setAside);
     await staging.moveTo(
       entry,
       "recover",
@@ -109,7 +115,7 @@ export async function rebuildMissing(
   });
   const branch = head.branch === undefined ? null : shortBranch(head.branch);
   const where = isAttached ? { branch } : { branch: null, leftBranch: branch ?? undefined };
-  return { checkpoint: snapshot && lastId, dependencies, ...where };
+  return { checkpoint: snapshot && last.id, setAside, dependencies, ...where };
 }
 
 /** Git still has the worktree's HEAD, index and submodules, which may be newer than any checkpoint. */
@@ -125,6 +131,6 @@ async function checkOutAgain(
     mkdirSync(staging.path);
     writeFileSync(join(staging.path, ".git"), `gitdir: ${gitDir}\n`);
     await staging.git.online().run(["checkout-index", "--all", "--force", "--quiet"], { accept: [0, 1] });
-    return { staging, submodules: await populateSubmodules(staging.location, context.source, options) };
+    return { staging, submodules: await populateAsBefore(staging.location, context.source, options) };
   });
 }

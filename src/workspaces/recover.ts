@@ -14,10 +14,10 @@ import { copyDependencies, type DependencyState } from "./carry.js";
 import { bringIntoProject } from "./checkout.js";
 import type { ProjectContext } from "./context.js";
 import { fillIn } from "./fill-in.js";
-import { isOccupied } from "./plan.js";
+import { isOccupied, requireNotNested } from "./plan.js";
 import { leasePorts } from "./ports.js";
 import { type Comeback, planBranch, rebuildMissing } from "./rebuild.js";
-import { linksOf, markAllocated, type WorkspaceEntry } from "./registry.js";
+import { isMissing, linksOf, markAllocated, type WorkspaceEntry } from "./registry.js";
 import { markSetupPending, runPendingSetup, type ScriptOptions, type ScriptResult } from "./scripts.js";
 import { sift } from "./sift.js";
 
@@ -62,7 +62,8 @@ function findRecoverable(context: ProjectContext, given: string): { entry: Works
   const [removal] = findRemovals(context.layout, given);
   const name = removal?.entry.name ?? given;
   const present = context.findWorkspace(name) ?? context.vanished().find((entry) => entry.name === name);
-  if (present && name === given && !existsSync(present.path)) return { entry: present };
+  if (present && name === given && isMissing(present)) return { entry: present };
+  if (present && !context.findWorkspace(name)) throw context.noSuchWorkspace(name);
   if (present) {
     throw new CoppiceError("refused", `Workspace "${name}" exists${removal ? " again" : ""}, in ${present.path}.`, {
       hint: removal
@@ -74,6 +75,7 @@ function findRecoverable(context: ProjectContext, given: string): { entry: Works
     throw new CoppiceError("not-found", `There is no removed workspace "${given}".`, {
       hint: "`coppice list --removed` names them.",
     });
+  requireNotNested(context, name);
   const taken = [removal.entry.path, removal.entry.registration].find((path) => path && isOccupied(path));
   if (taken)
     throw new CoppiceError("refused", `${taken} is in the way of "${name}".`, {
@@ -126,7 +128,7 @@ async function unpack(
       kind: "write",
       path: archive.record,
     });
-    await context.withLedger(entry.name, options, (held) => startAfresh(held, removal.lineage));
+    await context.withLedger(entry.name, options, (held) => startAfresh(held, removal.lineage, checkpoint));
     await carryOutMoves(
       store,
       { operation: "recover", workspace: entry.name, folder: { from: archive.files, to: entry.path }, rest },

@@ -1,9 +1,10 @@
 import { existsSync, readdirSync } from "node:fs";
-import { dirname, join, relative, resolve, sep } from "node:path";
+import { join, relative, sep } from "node:path";
 import { ROOT_WORKSPACE, workspaceKey } from "../checkpoints/locked-workspace.js";
 import type { Place } from "../checkpoints/session.js";
 import { ifExists } from "../core/errors.js";
 import { type GitLocation, readLine } from "../git/location.js";
+import { listWorktrees } from "../git/worktrees.js";
 import type { Move } from "../store/moves.js";
 import { type Layout, linkToProject, PROJECT_LINK } from "./layout.js";
 import { isWorkspaceName } from "./names.js";
@@ -16,35 +17,30 @@ export interface WorkspaceEntry extends Place {
   readonly registration?: string;
 }
 
+const NAME_FILE = "coppice-name";
+
 /** The project's own checkout, its clones, and every worktree that git knows of, whoever made it. */
 export function listWorkspaces(layout: Layout): WorkspaceEntry[] {
   const commonDir = layout.opened?.commonDir;
   const root: WorkspaceEntry = { name: ROOT_WORKSPACE, type: "root", path: layout.path, commonDir };
   const clones = listAllocated(layout).filter(({ type }) => type === "clone");
-  const worktrees = listWorktrees(layout)
+  const worktrees = listWorktrees(layout.opened)
     .map((worktree) => ({ ...worktree, place: relative(layout.workspacesFolder, worktree.path).replaceAll(sep, "/") }))
     // Those in Coppice's dot-folders are not ready, or are not for users.
     .filter(({ place }) => !/^\.[^.]/.test(place));
-  // Coppice's own are named by their place. Others go by git's name for them, where that is free.
+  // Coppice's own keep their names wherever they are moved. Others go by their place, or by git's name for them.
   const taken = new Set([ROOT_WORKSPACE, ...worktrees.map(({ place }) => place), ...clones.map(({ name }) => name)]);
   return [
     ...(layout.hasRoot ? [root] : []),
     ...worktrees.map(({ id, path, registration, place }): WorkspaceEntry => {
-      const name = isWorkspaceName(place) ? place : taken.has(id) ? `${id}-worktree` : id;
+      const given = readLine(join(registration, NAME_FILE));
+      const isFree = given !== undefined && (given === place || !taken.has(given));
+      const name = isFree ? given : isWorkspaceName(place) ? place : taken.has(id) ? `${id}-worktree` : id;
+      taken.add(name);
       return { name, type: "worktree", path, commonDir, registration };
     }),
     ...clones,
   ];
-}
-
-export function listWorktrees({ opened }: Layout): { id: string; path: string; registration: string }[] {
-  if (opened === undefined) return [];
-  const registry = join(opened.commonDir, "worktrees");
-  return (ifExists(() => readdirSync(registry)) ?? []).flatMap((id) => {
-    const registration = join(registry, id);
-    const dotGit = readLine(join(registration, "gitdir"));
-    return dotGit ? [{ id, registration, path: dirname(resolve(registration, dotGit)) }] : [];
-  });
 }
 
 /** What `new` has made and `remove` has not removed, whether or not it is still there. */
@@ -76,14 +72,24 @@ export function repositoryOf(
 }
 
 /** What ties a folder that has come to its place to the project: a worktree by its registration, a clone by a file of ours. */
-export function linksOf(layout: Layout, { path }: WorkspaceEntry, registration: string | undefined): Move[] {
+export function linksOf(
+  layout: Layout,
+  { name, path }: WorkspaceEntry,
+  registration: string | undefined,
+): (Move & { kind: "write"; content: string })[] {
   const dotGit = join(path, ".git");
   if (registration === undefined)
     return [{ kind: "write", path: join(dotGit, PROJECT_LINK), content: linkToProject(layout, path) }];
   return [
     { kind: "write", path: join(registration, "gitdir"), content: `${dotGit}\n` },
+    { kind: "write", path: join(registration, NAME_FILE), content: `${name}\n` },
     { kind: "write", path: dotGit, content: `gitdir: ${registration}\n` },
   ];
+}
+
+/** A tool that still runs may have made a deleted folder again, but not its `.git`. */
+export function isMissing({ type, path }: WorkspaceEntry): boolean {
+  return !existsSync(type === "root" ? path : join(path, ".git"));
 }
 
 /** By `git worktree lock`. */

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, rmdirSync } from "node:fs";
+import { existsSync, mkdirSync, rmdirSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { type Capture, capture } from "../checkpoints/capture.js";
 import { startAfresh } from "../checkpoints/ledger-access.js";
@@ -9,7 +9,8 @@ import { CoppiceError, hasErrno } from "../core/errors.js";
 import { ancestorsOf, type BytePath, byBytes, childOf, type NamedPath, named, onDisk, toText } from "../core/paths.js";
 import { CACHE_TAG, loadCoverage } from "../files/coverage.js";
 import { foldersOf } from "../files/nodes.js";
-import { readHead, shortBranch } from "../git/head.js";
+import { openUp } from "../files/tree.js";
+import { shortBranch } from "../git/head.js";
 import { readLine } from "../git/location.js";
 import type { Oid } from "../git/objects.js";
 import type { WaitOptions } from "../store/lock.js";
@@ -19,12 +20,12 @@ import { keepAlive } from "../store/transfer.js";
 import { archiveOf, type Removal } from "./archive.js";
 import { requestUpkeep } from "./background.js";
 import type { ProjectContext } from "./context.js";
-import { findTargets, judgeIn, judgeLanding } from "./landed.js";
 import { requireNoTurn, requireRemovable, requireUnused } from "./obstacles.js";
 import { leaseFiles } from "./ports.js";
 import { rebuildMissing } from "./rebuild.js";
-import { isOwnPlace, markAllocated, type WorkspaceEntry } from "./registry.js";
+import { isMissing, isOwnPlace, markAllocated, type WorkspaceEntry } from "./registry.js";
 import { runScript, type ScriptOptions, type ScriptResult } from "./scripts.js";
+import { findLandedBranch } from "./spent-branch.js";
 
 export interface RemoveOptions extends ScriptOptions {
   readonly dryRun?: boolean;
@@ -61,16 +62,16 @@ export async function removeWorkspace(
   const found = context.findWorkspace(name) ?? context.vanished().find((entry) => entry.name === name);
   if (found === undefined) throw context.noSuchWorkspace(name);
   requireRemovable(context, found);
-  const isMissing = !existsSync(found.path);
-  if (isMissing && options.dryRun)
+  const isGone = isMissing(found);
+  if (isGone && options.dryRun)
     return { kind: "dry-run", name, path: found.path, archived: [], branch: null, branchDeleted: false };
-  const command = options.teardown === false || options.dryRun || isMissing ? undefined : context.config.teardown;
+  const command = options.teardown === false || options.dryRun || isGone ? undefined : context.config.teardown;
   await requireUnused(found, { ...options, sparesSetup: context.config.teardown !== undefined });
 
   const store = await context.requireStore(options);
   const teardown = command === undefined ? undefined : await tearDown(context, store, found, command, options);
   return context.withName(name, options, async () => {
-    if (isMissing) await rebuildMissing(context, store, found, options);
+    if (isGone) await rebuildMissing(context, store, found, options);
     const entry = context.findWorkspace(name);
     if (entry === undefined) throw context.noSuchWorkspace(name);
     return { ...(await archiveWorkspace(context, store, entry, options)), teardown };
@@ -112,7 +113,10 @@ export async function archiveWorkspace(
     requireNoTurn(held);
     const checkout = held.checkout as Checkout;
     // Git answers these while the files are scanned.
-    const questions = Promise.all([findOwnCommits(held, checkout), findLandedBranch(context, held, entry, options)]);
+    const questions = Promise.all([
+      findOwnCommits(held, checkout),
+      options.keepBranch ? undefined : findLandedBranch(context, held, entry),
+    ]);
     questions.catch(() => {});
     // A change that the watcher missed is not lost: it fails the sifting's hash, and stays in the archive.
     const scan = () => capture(held, { full: false });
@@ -160,6 +164,8 @@ async function park(
   const { layout } = context;
   const { entry, head } = removal;
   const archive = archiveOf(layout, removal);
+  // Renaming a folder writes to it.
+  openUp(entry.path, statSync(entry.path));
   mkdirSync(archive.folder, { recursive: true, mode: 0o700 });
   const rest: Move[] = [
     { kind: "write", path: archive.record, content: JSON.stringify(removal) },
@@ -202,24 +208,6 @@ async function findOwnCommits({ objects }: LockedWorkspace, { git, gitDir, commo
     hasOwnRefs ? git.lines(["rev-list", "--no-walk", "--glob=refs/worktree", "--glob=refs/bisect"]) : [],
   ]);
   return [...new Set(lists.flat())];
-}
-
-/** The tip of the workspace's branch, if deleting that provably loses nothing. */
-async function findLandedBranch(
-  context: ProjectContext,
-  held: LockedWorkspace,
-  entry: WorkspaceEntry,
-  { keepBranch }: RemoveOptions,
-) {
-  const checkout = held.checkout as Checkout;
-  const head = await readHead(checkout, checkout.git);
-  if (keepBranch || entry.type === "clone" || head.branch === undefined || head.commit === undefined) return undefined;
-  const targets = await findTargets(context);
-  if (targets.some(({ ref }) => ref === head.branch)) return undefined;
-  const { anchor, ownsBranch } = held.ledger.state;
-  const landing = await judgeLanding(await judgeIn(context, checkout, head, targets), head.commit, anchor);
-  const isOurs = ownsBranch && shortBranch(head.branch) === entry.name;
-  return landing === "landed" || (landing === "empty" && isOurs) ? head.commit : undefined;
 }
 
 async function listUncovered({ root, config }: LockedWorkspace, { nodes }: Capture): Promise<NamedPath[]> {

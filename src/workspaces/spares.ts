@@ -3,9 +3,9 @@ import { dirname, join } from "node:path";
 import { statCacheOf } from "../checkpoints/ledger-access.js";
 import { Session } from "../checkpoints/session.js";
 import { CoppiceError, ifExists } from "../core/errors.js";
-import { type OperationOptions, Pace } from "../core/pace.js";
+import { type OperationOptions, Pace, throwIfAborted } from "../core/pace.js";
 import { readHead } from "../git/head.js";
-import { gitAt, locateCheckout, readLine } from "../git/location.js";
+import { type GitLocation, gitAt, locateCheckout, readLine } from "../git/location.js";
 import type { Oid } from "../git/objects.js";
 import { type WaitOptions, withLock } from "../store/lock.js";
 import type { Store } from "../store/store.js";
@@ -32,6 +32,11 @@ interface Readiness extends Omit<Prepared, "staging"> {
   readonly commit: Oid;
   /** The settings that shaped the checkout. */
   readonly shape: string;
+}
+
+export interface CheckoutOptions extends WaitOptions {
+  /** The workspace that is being forked, whose submodules may have commits that no other has. */
+  readonly kin?: GitLocation;
 }
 
 const MOST_SPARES = 64;
@@ -86,7 +91,7 @@ export async function takeSpare(
   context: ProjectContext,
   store: Store,
   commit: Oid,
-  options: WaitOptions,
+  options: CheckoutOptions,
   ids = Staging.readyIds(store),
 ): Promise<Prepared | undefined> {
   for (const id of ids) {
@@ -96,6 +101,7 @@ export async function takeSpare(
     const spare = await bringTo(context, staging, commit, options).catch(() => undefined);
     if (spare) return spare;
     await staging.discard();
+    throwIfAborted(options.signal);
   }
   return undefined;
 }
@@ -105,13 +111,13 @@ export async function prepareWorktree(
   store: Store,
   name: string,
   commit: Oid,
-  options: WaitOptions,
+  options: CheckoutOptions,
 ): Promise<Prepared> {
   const staging = await Staging.create(context, store, name);
   return staging.orDiscard(async () => {
     await staging.addWorktree(commit, options);
     await staging.checkOut(commit, options);
-    return { staging, submodules: await populateSubmodules(staging.location, context.source, options) };
+    return { staging, submodules: await populateSubmodules(staging.location, context.relatives(options.kin), options) };
   });
 }
 
@@ -127,19 +133,21 @@ async function bringTo(
   context: ProjectContext,
   staging: Staging,
   commit: Oid,
-  options: WaitOptions,
+  options: CheckoutOptions,
 ): Promise<Prepared | undefined> {
   const { shape, commit: at, ...prepared }: Readiness = JSON.parse(readFileSync(staging.readyFile, "utf8"));
   rmSync(staging.readyFile);
   if (shape !== shapeOf(context) || locateCheckout(staging.path) === undefined) return undefined;
   if (at === commit && prepared.submodules?.kind !== "failed") return { ...prepared, staging };
-  const readRules = () =>
-    [".gitmodules", ".gitattributes"].map((name) => readLine(join(staging.path, name))).join("\0");
-  const rules = readRules();
-  await staging.checkOut(commit, options);
   // Git would leave the folder of a submodule that has gone, and files as the old attributes made them.
-  if (rules !== readRules()) return undefined;
-  return { ...prepared, staging, submodules: await populateSubmodules(staging.location, context.source, options) };
+  const rules = ["diff-tree", "--quiet", "-r", at, commit, "--", ".gitmodules", "*.gitattributes"];
+  if ((await staging.git.run(rules, { accept: "any" })).exitCode !== 0) return undefined;
+  await staging.checkOut(commit, options);
+  return {
+    ...prepared,
+    staging,
+    submodules: await populateSubmodules(staging.location, context.relatives(options.kin), options),
+  };
 }
 
 function makeReady(context: ProjectContext, spare: Prepared, commit: Oid, options: WaitOptions): Promise<void> {

@@ -7,11 +7,13 @@ import { type GitLocation, gitAt, locateCheckout, readLine } from "../git/locati
 import type { Oid } from "../git/objects.js";
 import { registerWorktree, usesReftable } from "../git/register-worktree.js";
 import type { Git } from "../git/run.js";
+import { listWorktrees } from "../git/worktrees.js";
 import { type Lock, tryLock, type WaitOptions } from "../store/lock.js";
 import { carryOutMoves, finishMoves, type Move, type MovePlan } from "../store/moves.js";
 import type { Store } from "../store/store.js";
 import type { ProjectContext } from "./context.js";
-import { isOwnPlace, linksOf, listWorktrees, markAllocated, type WorkspaceEntry } from "./registry.js";
+import { ROOT_NOTE } from "./layout.js";
+import { isOwnPlace, linksOf, markAllocated, type WorkspaceEntry } from "./registry.js";
 import { repointSubmodules } from "./submodules.js";
 import { discardFolder } from "./trash.js";
 
@@ -57,8 +59,13 @@ export class Staging {
 
   /** Discards what processes that died have left, and says how many there were. */
   static async sweep(context: ProjectContext, store: Store, { dryRun = false } = {}): Promise<number> {
-    const registered = listWorktrees(context.layout).filter(({ path }) => dirname(path) === stagingFolder(context));
-    const folders = ifExists(() => readdirSync(stagingFolder(context))) ?? [];
+    const registered = listWorktrees(context.layout.opened).filter(
+      ({ path }) => dirname(path) === stagingFolder(context),
+    );
+    // A bare repository beside the project shares the folder, and has locks of its own.
+    const folders = (ifExists(() => readdirSync(stagingFolder(context))) ?? []).filter((id) =>
+      existsSync(join(locksOf(store), id)),
+    );
     const ready = Staging.readyIds(store);
     let swept = 0;
     for (const id of new Set([...folders, ...registered.map(({ path }) => basename(path))])) {
@@ -111,7 +118,9 @@ export class Staging {
     const registration = entry.type === "clone" ? undefined : this.location.gitDir;
     if (registration) await repointSubmodules(this.location, entry.path);
     const type = isOwnPlace(layout, entry) ? entry.type : undefined;
-    const rest = [...linksOf(layout, entry, registration), ...markAllocated(layout, entry.name, type), ...more];
+    const rest: Move[] = [...linksOf(layout, entry, registration), ...markAllocated(layout, entry.name, type), ...more];
+    const isApart = layout.hasRoot && dirname(this.context.repository.commonDir) !== layout.path;
+    if (isApart) rest.push({ kind: "write", path: join(this.store.path, ROOT_NOTE), content: layout.path });
     const folder = { from: this.path, to: entry.path };
     await carryOutMoves(this.store, { operation, workspace: entry.name, folder, rest }, options);
     this.forget();

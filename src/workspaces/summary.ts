@@ -4,6 +4,7 @@ import { type Activity, type CheckpointInfo, describeActivity, describeCheckpoin
 import { recordsFolder } from "../checkpoints/ledger-access.js";
 import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
 import { findCheckpoint } from "../checkpoints/records.js";
+import { newestId } from "../checkpoints/state.js";
 import { CoppiceError } from "../core/errors.js";
 import { type OperationOptions, Pace } from "../core/pace.js";
 import type { BytePath } from "../core/paths.js";
@@ -26,6 +27,7 @@ export interface Summary extends Partial<Activity> {
 /** What was learned under the lock, if there are records and the lock was free. */
 interface Recorded extends Partial<Activity> {
   readonly anchor?: Oid;
+  readonly lastTurn?: CheckpointInfo;
   readonly survey?: Awaited<ReturnType<typeof surveyEdits>>;
 }
 
@@ -67,13 +69,18 @@ export async function summarize(
     if (memo.lastTurn?.key !== state.lastId)
       memo.lastTurn = { key: state.lastId, value: await findLastTurn(held, memo) };
     const survey = location && session.isWarm ? await surveyEdits(held, memo.edits?.key) : undefined;
-    return { survey, anchor: state.anchor, ...describeActivity(state) };
+    return {
+      survey,
+      anchor: state.anchor,
+      lastTurn: newestId(state) ? memo.lastTurn?.value : undefined,
+      ...describeActivity(state),
+    };
   };
   const recorded: Recorded =
     (store && (await unlessBusy(session.locked({ ...options, lockTimeoutMs: PATIENCE_MS }, read)))) ?? {};
   const work = location && (await describeWork(context, location, targets, recorded, memo, new Pace(options)));
   if (file && Object.entries(memo).some(([part, value]) => value !== before[part as keyof Memo])) writeMemo(file, memo);
-  return { anchor: recorded.anchor, runningTurns: recorded.runningTurns, lastTurn: memo.lastTurn?.value, ...work };
+  return { anchor: recorded.anchor, runningTurns: recorded.runningTurns, lastTurn: recorded.lastTurn, ...work };
 }
 
 async function describeWork(
@@ -92,26 +99,27 @@ async function describeWork(
     survey && memo.edits ? memo.edits.value : await countEdits(location, base, await askForSuspects(location), pace);
   const judge = await judgeIn(context, location, head, targets);
   const key = JSON.stringify([head.commit, anchor, judge.targets]);
-  if (memo.commits?.key !== key) memo.commits = { key, value: await describeCommits(judge, head.commit, anchor) };
+  if (memo.commits?.key !== key) memo.commits = { key, value: await describeCommits(judge, head, anchor) };
   return { head, edits, commits: memo.commits.value };
 }
 
 async function findLastTurn(held: LockedWorkspace, { lastTurn }: Memo): Promise<CheckpointInfo | undefined> {
-  const { lastId } = held.ledger.state;
-  const known = lastTurn && lastTurn.key < lastId ? lastTurn : undefined;
-  for (let id = lastId; id > Math.max(known?.key ?? 0, lastId - MOST_CHECKPOINTS_SEARCHED); id--) {
+  const { lastId, inheritedId = 0 } = held.ledger.state;
+  const known = lastTurn && lastTurn.key < lastId && lastTurn.key > inheritedId ? lastTurn : undefined;
+  for (let id = lastId; id > Math.max(known?.key ?? inheritedId, lastId - MOST_CHECKPOINTS_SEARCHED); id--) {
     const record = await findCheckpoint(held, { workspace: held.name, id });
     if (record?.turn) return describeCheckpoint(record);
   }
   return known?.value;
 }
 
-async function describeCommits(judge: Judge, commit: Oid | undefined, anchor: Oid | undefined): Promise<Commits> {
+async function describeCommits(judge: Judge, head: Head, anchor: Oid | undefined): Promise<Commits> {
+  const { commit } = head;
   const { git, targets } = judge;
   const main = targets[0]?.commit;
   if (commit === undefined || main === undefined) return { landing: "unlanded", paths: [] };
   const [landing, [counts = "0\t0"]] = await Promise.all([
-    judgeLanding(judge, commit, anchor),
+    judgeLanding(judge, head, anchor),
     main === commit ? [] : git.lines(["rev-list", "--left-right", "--count", `${main}...${commit}`, "--"]),
   ]);
   const [behind, ahead] = counts.split("\t").map(Number);

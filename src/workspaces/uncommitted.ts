@@ -6,7 +6,9 @@ import { isSystemError } from "../core/errors.js";
 import type { Pace } from "../core/pace.js";
 import { ancestorsOf, type BytePath, isText, onDisk, toBytePath, toText } from "../core/paths.js";
 import { isContent } from "../files/entry.js";
+import { listFolder } from "../files/manifest.js";
 import { look, STREAM_ABOVE } from "../files/read.js";
+import { layerName } from "../git/index-trees.js";
 import { type GitLocation, gitAt } from "../git/location.js";
 import { decodeCommit, hashObject, type ObjectFormat, type Oid } from "../git/objects.js";
 
@@ -21,6 +23,8 @@ export interface Edits {
 export interface Suspects {
   readonly tracked?: readonly BytePath[];
   readonly added: readonly BytePath[];
+  /** They count as changed files even where the disk equals HEAD. */
+  readonly staged: readonly BytePath[];
 }
 
 const MOST_PATHSPECS = 200;
@@ -38,13 +42,17 @@ export async function surveyEdits(
 
 /** For a workspace that has no stat cache, which would cost more to make than git takes. */
 export async function askForSuspects(location: GitLocation): Promise<Suspects> {
-  return { added: await gitAt(location).fields(["ls-files", "-z", "--others", "--exclude-standard"]) };
+  const [added, staged] = await Promise.all([
+    gitAt(location).fields(["ls-files", "-z", "--others", "--exclude-standard"]),
+    gitAt(location).fields(["diff-index", "-z", "--cached", "--name-only", "HEAD", "--"], { accept: "any" }),
+  ]);
+  return { added, staged };
 }
 
 export async function countEdits(
   location: GitLocation,
   base: { readonly commit: Oid | undefined; readonly format: ObjectFormat },
-  { tracked, added }: Suspects,
+  { tracked, added, staged }: Suspects,
   pace: Pace,
 ): Promise<Edits> {
   const counts = new Map<BytePath, [additions: number, deletions: number]>();
@@ -62,6 +70,7 @@ export async function countEdits(
     if (!counts.has(path)) counts.set(path, [countLines(onDisk(root, path)), 0]);
     await pace.step("reading");
   }
+  for (const path of staged) if (!counts.has(path)) counts.set(path, [0, 0]);
   const total = (column: 0 | 1) => [...counts.values()].reduce((sum, count) => sum + count[column], 0);
   return { paths: [...counts.keys()], additions: total(0), deletions: total(1) };
 }
@@ -76,7 +85,9 @@ async function findSuspects({ objects }: LockedWorkspace, { snapshot, nodes }: C
     else if (nodes.folder(path)?.repository) added.push(`${path}/`);
     else if (isContent(after) && !nodes.file(path)?.ignored) added.push(path);
   }
-  return { tracked, added };
+  const index = snapshot.git && (await listFolder(objects, { tree: snapshot.git.index })).folders.get(layerName(0));
+  const staged = (await compare(objects, head, index)).filter(({ after }) => isContent(after)).map(({ path }) => path);
+  return { tracked, added, staged };
 }
 
 /** None for what is binary, large, unreadable or no file. */

@@ -86,3 +86,12 @@ test("an old folder that holds nothing unpublished is allocated afresh", async (
     false,
   ]);
 });
+
+test("a clone has the project's unpushed LFS files, and replaces no locked worktree", async () => {
+  const repo = await sandbox();
+  repo.withRemote();
+  repo.sh(`git worktree add -q --detach --lock "$PWD.workspaces/locked"
+    git lfs install --local; git lfs track '*.bin'; echo large > x.bin; git add -A; git commit -qm model`);
+  expect((await repo.newWorkspace("own", CLONE)).read("x.bin")).toBe("large\n");
+  await expect(repo.project.createWorkspace("locked", CLONE)).rejects.toThrow("is locked");
+});

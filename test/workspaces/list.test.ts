@@ -47,6 +47,7 @@ test("uncommitted lines are git's, with a stat cache and without, and follow eac
   await expectAfter("touch same a.txt; echo secret > .env", { files: 0, additions: 0, deletions: 0 });
   await expectAfter("sed -i s/5/five/ a.txt; rm gone", { files: 2, additions: 1, deletions: 2 });
   await expectAfter("printf 'a\\nb' > new; seq 3 > staged; git add staged", { files: 4, additions: 6, deletions: 2 });
+  await expectAfter("echo x > same; git add same; : > same", { files: 5, additions: 6, deletions: 2 });
   await expectAfter("git add -A; git commit -qm all", { files: 0, additions: 0, deletions: 0 });
 });
 
@@ -59,6 +60,8 @@ test.each([
     true,
     "git merge -q --squash fix; git commit -qm squash; sed -i s/one/1st/ a.txt; git commit -qam again",
   ],
+  ["a merge driver's dropping it", false, "echo 'a.txt merge=ours' > .git/info/attributes; git config merge.ours.driver true"],
+  ["a fast-forward", true, "git reset -q --hard fix"],
   ["half of the commits", false, "git cherry-pick fix~"],
   ["the same lines with other spacing", false, "sed -i 's/1/ one/; s/9/nine/' a.txt; git commit -qam alike"],
 ])("after %s, landed is %s", async (_, landed, script) => {
@@ -68,7 +71,7 @@ test.each([
   await repo.newWorkspace("fresh");
   repo.sh("sed -i s/5/five/ a.txt; git commit -qam five");
   expect((await byName(repo)).fix).toMatchObject({ landed: false, ahead: 2, behind: 1 });
-  repo.sh(script);
+  repo.sh(`mkdir -p .git/info; ${script}; git -C "$PWD.workspaces/fresh" merge -q --ff-only main`);
   const objects = repo.sh("git count-objects");
   expect(await byName(repo)).toMatchObject({ fix: { landed }, fresh: { landed: false }, root: { landed: false } });
   expect(repo.sh("git count-objects")).toBe(objects);

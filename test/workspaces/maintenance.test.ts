@@ -184,3 +184,18 @@ test("doctor repairs the links of a project that was moved with its workspaces",
     exit 7"
   `);
 });
+
+test("doctor ties a copy of a project to its own workspaces, and registers a pruned one again", async () => {
+  const repo = await sandbox();
+  const fix = await repo.newWorkspace();
+  fix.sh("git commit -q --allow-empty -m work; echo edit > a.txt");
+  const state = fix.state();
+  repo.sh('cp -a "$PWD" ../copy; cp -a "$PWD.workspaces" ../copy.workspaces');
+  const copy = repo.beside("copy");
+  expect([copy.json("doctor").kind, copy.json("remove fix").path]).toEqual(["repaired", repo.beside("copy.workspaces/fix").path]);
+  expect([fix.state(), repo.json("doctor").kind]).toEqual([state, "healthy"]);
+
+  repo.sh(`mv "${fix.path}" ../away; git worktree prune; mv ../away "${fix.path}"`);
+  expect(repo.json("list").workspaces[1]).toMatchObject({ name: "fix", state: "unreadable" });
+  expect([repo.json("doctor").kind, fix.state()]).toEqual(["repaired", state]);
+});

@@ -227,3 +227,34 @@ test("a submodule is a project of its own", async () => {
   await sub.expectRoundTrip("echo work > a.txt; git add a.txt");
   expect(repo.exists(".git/coppice")).toBe(false);
 });
+
+test("a submodule's unpushed commits reach a spare, a fork, and a folder that is made again", async () => {
+  const repo = await sandbox();
+  repo.sh("git clone -q . ../library; git submodule -q add ../library sub; git commit -qm sub");
+  await repo.project.spares(1);
+  const advance = (folder) => folder.sh("date +%N > sub/f; git -C sub add f; git -C sub commit -qm more; git -C sub rev-parse HEAD");
+  const first = advance(repo);
+  repo.commit();
+  const fix = await repo.newWorkspace();
+  expect([fix.workspace.spare, fix.sh("git -C sub rev-parse HEAD")]).toEqual([true, first]);
+  const second = advance(fix);
+  fix.commit();
+  const fork = await repo.newWorkspace("fork", { from: "fix" });
+  expect(fork.sh("git status --porcelain; git -C sub rev-parse HEAD")).toBe(second);
+  const third = advance(fix);
+  await fix.checkpoint();
+  repo.sh(`rm -rf "${fix.path}"`);
+  await repo.project.recoverWorkspace("fix");
+  expect(fix.sh("git -C sub status --porcelain; git -C sub rev-parse HEAD")).toBe(third);
+});
+
+test("a workspace keeps its name when git moves it, and its project when the git folder lies apart", async () => {
+  const repo = await sandbox();
+  repo.sh("git init -q --separate-git-dir ../apart.git");
+  const fix = await (await repo.open()).newWorkspace();
+  const id = await fix.checkpoint();
+  repo.sh(`git worktree move "${fix.path}" ../moved`);
+  const moved = repo.beside("moved");
+  expect(moved.json("list").workspaces.map(({ name }) => name)).toEqual(["root", "fix"]);
+  expect(moved.json("status")).toMatchObject({ workspace: "fix", checkpoint: { id }, changed: false });
+});

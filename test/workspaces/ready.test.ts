@@ -1,4 +1,4 @@
-import { readlinkSync, statSync } from "node:fs";
+import { chmodSync, readlinkSync, statSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { paths, sandbox } from "../support/sandbox.js";
@@ -163,4 +163,32 @@ test("spares are made again, and removed folders emptied, in the background", as
     repo.sh(`ls -A "${archive}"; pgrep -cf "[b]ackground.cjs $PWD" || true`),
   ];
   await expect.poll(progress, { timeout: 60_000, interval: 200 }).toEqual([1, ".git\n0"]);
+});
+
+test("a listed file stays private in a workspace without the list, and is withheld where it would not be ignored", async () => {
+  const repo = await sandbox();
+  repo.sh("git branch old; echo secret.json > .gitignore; git add -A; git commit -qm ignore; echo secret.json | tee .worktreeinclude > secret.json");
+  const old = await repo.newWorkspace("old");
+  expect([paths(old.workspace.withheld), old.exists("secret.json")]).toEqual([["secret.json"], false]);
+  const fix = await repo.newWorkspace();
+  expect(await fix.workspace.show(await fix.checkpoint(), "secret.json")).toMatchObject({ private: true });
+});
+
+test("what cannot be read is named, and stops nothing", async () => {
+  const repo = await sandbox({}, { ".gitignore": "node_modules\n.env\n" });
+  repo.write({ "node_modules/x/closed": "", "node_modules/x/open": "", ".env": "" });
+  await repo.newWorkspace("loads-the-code");
+  await repo.asOrdinaryUser(async () => {
+    for (const path of [".env", "node_modules/x/closed"]) chmodSync(repo.at(path), 0);
+    const fix = await repo.newWorkspace();
+    expect([fix.workspace.dependencies, paths(fix.workspace.withheld), fix.exists("node_modules/x/open")]).toEqual(["stale", [".env"], true]);
+  });
+});
+
+test("in a bare layout, the default branch's worktree has the settings and the private files", async () => {
+  const repo = await sandbox({}, { "coppice.toml": 'setup = "touch ready"' });
+  repo.sh("git clone -q --bare . ../bare.git; git -C ../bare.git worktree add -q ../main main; touch ../main/.env");
+  const bare = repo.beside("bare.git");
+  bare.cli("trust");
+  expect(bare.json("new fix")).toMatchObject({ setup: { kind: "done" }, carried: [{ path: ".env" }] });
 });

@@ -245,3 +245,26 @@ test.each([
     expect(fix.state()).toEqual(state);
   },
 );
+
+test("a name that is used again does not come back as the earlier workspace, even over a folder that was made anew", async () => {
+  const repo = await sandbox();
+  await (await repo.newWorkspace()).turn("touch earlier");
+  await repo.project.removeWorkspace("fix");
+  const fix = await repo.newWorkspace();
+  const state = fix.state();
+  expect([(await fix.workspace.status()).checkpoint, repo.json("list").workspaces[1].lastTurn]).toEqual([undefined, undefined]);
+  repo.sh(`rm -rf "${fix.path}"; mkdir -p "${fix.path}/.vite"`);
+  const { setAside } = await repo.project.recoverWorkspace("fix");
+  expect([fix.state(), Object.keys(new Folder(setAside).files())]).toEqual([state, [".vite"]]);
+});
+
+test("a branch that another worktree is on stays, and no workspace is recovered into another", async () => {
+  const repo = await sandbox();
+  await repo.newWorkspace("a/b");
+  await repo.newWorkspace("shared");
+  repo.sh("git worktree add -qf ../other shared");
+  expect((await repo.project.removeWorkspace("shared")).branchDeleted).toBe(false);
+  await repo.project.removeWorkspace("a/b");
+  await repo.newWorkspace("a");
+  await expect(repo.project.recoverWorkspace("a/b")).rejects.toMatchObject({ code: "refused" });
+});

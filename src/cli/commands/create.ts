@@ -26,7 +26,7 @@ export async function create(
 export async function allocate(cli: Invocation, project: Project, name: string, flags: CreateOptions = {}) {
   const start = performance.now();
   const result = await project.createWorkspace(name, { ...scriptOptions(cli), ...flags });
-  const { kind, type, spare, onAnchor, mirror, submodules, setup } = result;
+  const { kind, type, spare, onAnchor, mirror, submodules, setup, replaced, withheld = [] } = result;
   const wasSlow =
     kind === "created" &&
     type === "worktree" &&
@@ -40,6 +40,13 @@ export async function allocate(cli: Invocation, project: Project, name: string, 
       "Whether HEAD still descends from the anchor cannot be told from the history that is here.",
     mirror?.kind === "stale" && `The mirror is stale, so remote branches may be behind: ${mirror.reason}`,
     submodules?.kind === "failed" && `Not all submodules could be checked out: ${submodules.message}`,
+    withheld.length > 0 &&
+      `Not carried over, being unreadable or not ignored on this branch: ${withheld.map(({ path }) => path).join(", ")}`,
+    replaced !== undefined &&
+      `The checkout that was there held nothing unpublished, and is archived as ${name}@${replaced}.`,
+    kind === "reused" &&
+      (flags.base ?? flags.from ?? flags.clone) &&
+      "It exists already, so --base, --from and --clone have no effect.",
     ...wordReadiness(result),
     wasSlow &&
       (await project.spares()).wanted === 0 &&
@@ -72,7 +79,7 @@ export function wordReadiness({
 }): string[] {
   const isStale = dependencies === "stale" && setup?.kind !== "done";
   const stale = isStale
-    ? ["Its dependencies are stale: they were installed for another lockfile. Install them again there."]
+    ? ["Its dependencies are stale: they are for another lockfile, or could not all be read. Install them again."]
     : [];
   if (setup?.kind === "failed")
     return [

@@ -60,6 +60,7 @@ export async function recover(cli: Invocation, name: string, flags: RecoverOptio
   const line = `${kind === "dry-run" ? "Would recover" : "Recovered"} ${result.name}${checkpoint ? ` at checkpoint ${checkpoint}` : ""} in ${result.path}`;
   const aside = [
     ...(leftBranch ? [`HEAD is detached, since branch ${leftBranch} has moved on or is checked out elsewhere.`] : []),
+    ...(result.setAside ? [`The files that were in its place are now in ${result.setAside}`] : []),
     ...wordReadiness(result),
   ];
   return {
