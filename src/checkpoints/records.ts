@@ -21,8 +21,6 @@ export type CheckpointReason =
   | "recover"
   | "before-remove";
 
-export type { TurnFacts };
-
 /** The body of a checkpoint's commit message. */
 export interface CheckpointRecord extends CheckpointDetails {
   readonly id: number;

@@ -19,8 +19,6 @@ import { recover } from "./restore/journal.js";
 import { type WorkspaceState, withNotice } from "./state.js";
 import { closeDeadTurns } from "./turns/lifecycle.js";
 
-export { recordsFolder };
-
 /** What a session needs from its project. */
 export interface SessionHost {
   readonly config: Config;

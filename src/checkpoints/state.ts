@@ -33,8 +33,6 @@ export interface WorkspaceState {
   readonly journal?: Journal;
 }
 
-export type { OpenTurn };
-
 /** What a folder takes over when it comes to be under a name. */
 export type Lineage = Pick<WorkspaceState, "anchor" | "allocation" | "handover" | "ownsBranch">;
 

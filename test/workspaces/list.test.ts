@@ -60,7 +60,11 @@ test.each([
     true,
     "git merge -q --squash fix; git commit -qm squash; sed -i s/one/1st/ a.txt; git commit -qam again",
   ],
-  ["a merge driver's dropping it", false, "echo 'a.txt merge=ours' > .git/info/attributes; git config merge.ours.driver true"],
+  [
+    "a merge driver's dropping it",
+    false,
+    "echo 'a.txt merge=ours' > .git/info/attributes; git config merge.ours.driver true",
+  ],
   ["a fast-forward", true, "git reset -q --hard fix"],
   ["half of the commits", false, "git cherry-pick fix~"],
   ["the same lines with other spacing", false, "sed -i 's/1/ one/; s/9/nine/' a.txt; git commit -qam alike"],

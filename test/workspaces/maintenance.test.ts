@@ -192,7 +192,10 @@ test("doctor ties a copy of a project to its own workspaces, and registers a pru
   const state = fix.state();
   repo.sh('cp -a "$PWD" ../copy; cp -a "$PWD.workspaces" ../copy.workspaces');
   const copy = repo.beside("copy");
-  expect([copy.json("doctor").kind, copy.json("remove fix").path]).toEqual(["repaired", repo.beside("copy.workspaces/fix").path]);
+  expect([copy.json("doctor").kind, copy.json("remove fix").path]).toEqual([
+    "repaired",
+    repo.beside("copy.workspaces/fix").path,
+  ]);
   expect([fix.state(), repo.json("doctor").kind]).toEqual([state, "healthy"]);
 
   repo.sh(`mv "${fix.path}" ../away; git worktree prune; mv ../away "${fix.path}"`);

@@ -232,7 +232,8 @@ test("a submodule's unpushed commits reach a spare, a fork, and a folder that is
   const repo = await sandbox();
   repo.sh("git clone -q . ../library; git submodule -q add ../library sub; git commit -qm sub");
   await repo.project.spares(1);
-  const advance = (folder) => folder.sh("date +%N > sub/f; git -C sub add f; git -C sub commit -qm more; git -C sub rev-parse HEAD");
+  const advance = (folder) =>
+    folder.sh("date +%N > sub/f; git -C sub add f; git -C sub commit -qm more; git -C sub rev-parse HEAD");
   const first = advance(repo);
   repo.commit();
   const fix = await repo.newWorkspace();

@@ -167,7 +167,9 @@ test("spares are made again, and removed folders emptied, in the background", as
 
 test("a listed file stays private in a workspace without the list, and is withheld where it would not be ignored", async () => {
   const repo = await sandbox();
-  repo.sh("git branch old; echo secret.json > .gitignore; git add -A; git commit -qm ignore; echo secret.json | tee .worktreeinclude > secret.json");
+  repo.sh(
+    "git branch old; echo secret.json > .gitignore; git add -A; git commit -qm ignore; echo secret.json | tee .worktreeinclude > secret.json",
+  );
   const old = await repo.newWorkspace("old");
   expect([paths(old.workspace.withheld), old.exists("secret.json")]).toEqual([["secret.json"], false]);
   const fix = await repo.newWorkspace();
@@ -181,7 +183,11 @@ test("what cannot be read is named, and stops nothing", async () => {
   await repo.asOrdinaryUser(async () => {
     for (const path of [".env", "node_modules/x/closed"]) chmodSync(repo.at(path), 0);
     const fix = await repo.newWorkspace();
-    expect([fix.workspace.dependencies, paths(fix.workspace.withheld), fix.exists("node_modules/x/open")]).toEqual(["stale", [".env"], true]);
+    expect([fix.workspace.dependencies, paths(fix.workspace.withheld), fix.exists("node_modules/x/open")]).toEqual([
+      "stale",
+      [".env"],
+      true,
+    ]);
   });
 });
 

@@ -252,7 +252,10 @@ test("a name that is used again does not come back as the earlier workspace, eve
   await repo.project.removeWorkspace("fix");
   const fix = await repo.newWorkspace();
   const state = fix.state();
-  expect([(await fix.workspace.status()).checkpoint, repo.json("list").workspaces[1].lastTurn]).toEqual([undefined, undefined]);
+  expect([(await fix.workspace.status()).checkpoint, repo.json("list").workspaces[1].lastTurn]).toEqual([
+    undefined,
+    undefined,
+  ]);
   repo.sh(`rm -rf "${fix.path}"; mkdir -p "${fix.path}/.vite"`);
   const { setAside } = await repo.project.recoverWorkspace("fix");
   expect([fix.state(), Object.keys(new Folder(setAside).files())]).toEqual([state, [".vite"]]);
