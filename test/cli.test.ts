@@ -47,7 +47,7 @@ test("a turn, its log and diff, a restore and an undo", async () => {
     steps.map((args) => `$ coppice ${[args].flat().join(" ")}\n${repo.screen(args)}`).join("\n\n"),
   ).toMatchInlineSnapshot(`
     "$ coppice run -w fix -- sh -c sed -i s/a/b/ README.md; rm -r docs
-    coppice: Created workspace fix (branch fix, from COMMIT) in …/my prøject.workspaces/fix
+    coppice: Created workspace fix (branch fix, from main at COMMIT, port PORT) in …/my prøject.workspaces/fix
     coppice: Turn 2 changed 2 files. See them: coppice -w fix diff --turn 2
     exit 0
 
@@ -101,10 +101,13 @@ test("a turn, its log and diff, a restore and an undo", async () => {
     HEAD       fix (COMMIT)
     Anchor     COMMIT
     Checkpoint 2, TIME, sh -c 'sed -i s/a/b/ README.md; rm -r docs'
+    Ports      PORT to PORT
+    Store      SIZE of 5.0 GiB
     Undo       reverses the last restore, back to checkpoint 2
     2 files changed since then:
       modified README.md
       added    docs/guide.md
+    Nothing unsent: never sent.
     exit 0
 
     $ coppice -w fix undo
@@ -186,7 +189,7 @@ test("bad input gets one line, a hint and its exit code, and changes nothing", a
 
     $ coppice undo
     error: Workspace "root" has nothing to undo.
-    hint: \`undo\` reverses a restore or a revert. To take back a turn, use \`coppice revert ID\`.
+    hint: \`undo\` reverses a restore, revert, receive, rebase or land. To take back a turn, use \`coppice revert ID\`.
     exit 3
 
     $ coppice show 1:nope

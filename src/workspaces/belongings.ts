@@ -3,16 +3,16 @@ import type { Config } from "../core/config.js";
 import type { Pace } from "../core/pace.js";
 import { ancestorsOf, type BytePath, childOf, onDisk, toBytePath } from "../core/paths.js";
 import { CACHE_TAG, isEnvFile, loadCoverage } from "../files/coverage.js";
-import { IGNORE_FILE, IgnoreChecker } from "../files/ignore-rules.js";
+import { IgnoreChecker } from "../files/ignore-rules.js";
 import { ifReadable, look } from "../files/read.js";
 import { listNames } from "../files/tree.js";
 import { type GitLocation, gitAt } from "../git/location.js";
 
 /** What a checkout needs for work that git does not bring along. */
 export interface Belongings {
-  readonly privateFiles: readonly BytePath[];
-  /** Files that are private in the source, and that the destination's rules would not ignore. */
-  readonly exposed: readonly BytePath[];
+  readonly envFiles: readonly BytePath[];
+  /** The ignored files that `.worktreeinclude` lists. */
+  readonly listed: readonly BytePath[];
   /** Each `node_modules`, and the caches that `.worktreeinclude` lists. */
   readonly dependencies: readonly BytePath[];
 }
@@ -48,23 +48,27 @@ export async function findBelongings(
     }
     await pace.step("scanning", entries.length);
   }
-  // Git refuses to judge a path beyond a link, and nothing would be copied there.
-  const isReachable = (path: BytePath) => [path, ...ancestorsOf(path)].every((part) => !isLink(onDisk(other, part)));
-  const asked = [...listed.filter(isReachable), ...dependencies.filter(isReachable).map(within)];
-  // What git does not ignore there would be committed or sent like any other file.
-  const isIgnoredThere = await ignoredAmong({ ...source, workTree: destination }, asked);
-  const exposed = listed.filter((path) => !isIgnoredThere.has(path));
-  const ignoresItself = (path: BytePath) => existsSync(onDisk(root, childOf(path, IGNORE_FILE)));
-  return {
-    privateFiles: [...envFiles, ...listed.filter((path) => isIgnoredThere.has(path))],
-    exposed: [...(await ignoredAmong(source, exposed))],
-    dependencies: dependencies.filter((path) => isIgnoredThere.has(within(path)) || ignoresItself(path)),
-  };
+  return { envFiles, listed: await ignoredAmong(source, listed), dependencies };
 }
 
-/** Rules that end in a slash match a folder that is not there yet only through a path inside it. */
-function within(folder: BytePath): BytePath {
-  return `${folder}/any`;
+/** Those of `paths` that git ignores in a checkout. They need not exist there. */
+export async function ignoredAmong(
+  location: GitLocation,
+  paths: readonly BytePath[],
+  { areFolders = false } = {},
+): Promise<BytePath[]> {
+  // Git refuses to judge a path beyond a link.
+  const root = toBytePath(location.workTree);
+  const asked = paths.filter(
+    (path) => ![...(areFolders ? [path] : []), ...ancestorsOf(path)].some((part) => isLink(onDisk(root, part))),
+  );
+  if (asked.length === 0) return [];
+  const checker = new IgnoreChecker(gitAt(location));
+  // Rules that end in a slash match a folder that is not there only through a path inside it.
+  const verdicts = await checker
+    .ignores(asked.map((path) => (areFolders ? `${path}/any` : path)))
+    .finally(() => checker.close());
+  return asked.filter((_, at) => verdicts[at]);
 }
 
 function isLink(path: string | Buffer): boolean {
@@ -74,11 +78,4 @@ function isLink(path: string | Buffer): boolean {
 
 function leadsToFolder(link: string | Buffer): boolean {
   return existsSync(link) && statSync(link).isDirectory();
-}
-
-async function ignoredAmong(location: GitLocation, paths: readonly BytePath[]): Promise<Set<BytePath>> {
-  if (paths.length === 0) return new Set();
-  const checker = new IgnoreChecker(gitAt(location));
-  const verdicts = await checker.ignores(paths).finally(() => checker.close());
-  return new Set(paths.filter((_, at) => verdicts[at]));
 }

@@ -3,10 +3,11 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, unlinkSync 
 import type { Pace } from "../core/pace.js";
 import { ancestorsOf, type BytePath, childOf, nameOf, onDisk, parentOf, toBytePath, toText } from "../core/paths.js";
 import { OWNER_ACCESS } from "../files/entry.js";
+import { IGNORE_FILE } from "../files/ignore-rules.js";
 import { ifReadable, look } from "../files/read.js";
 import { type CopyOptions, copyTree } from "../files/tree.js";
 import type { GitLocation } from "../git/location.js";
-import { type Belongings, findBelongings, NODE_MODULES } from "./belongings.js";
+import { type Belongings, findBelongings, ignoredAmong, NODE_MODULES } from "./belongings.js";
 import type { ProjectContext } from "./context.js";
 import { rebind, retargeter } from "./relocate.js";
 import { discardFolder } from "./trash.js";
@@ -67,8 +68,13 @@ export async function copyDependencies(
       folders.push(folder);
     } else await discardFolder(context, toText(`${to}/${folder.path}`));
   }
-  for (const [path, key] of keys) {
-    if (!isInRealFolder(to, path) || look(onDisk(to, path))) continue;
+  const absent = dependencies.filter((path) => isInRealFolder(to, path) && !look(onDisk(to, path)));
+  // What git does not ignore there would pass for the workspace's own work.
+  const ignored = await ignoredAmong({ ...source, workTree: destination }, absent, { areFolders: true });
+  for (const path of absent.filter(
+    (path) => ignored.includes(path) || existsSync(onDisk(from, childOf(path, IGNORE_FILE))),
+  )) {
+    const key = keys.get(path) as string;
     const pathBound: BytePath[] = [];
     let isWhole = true;
     const options: CopyOptions = {
@@ -94,12 +100,12 @@ export async function copyDependencies(
 /** Copies the private files that the destination lacks. It withholds those that cannot be read, or would not be private there. */
 export async function copyPrivateFiles(
   { source, destination, pace }: CarryRequest,
-  { privateFiles, exposed }: Belongings,
+  { envFiles, listed }: Belongings,
 ): Promise<{ carried: BytePath[]; withheld: BytePath[] }> {
   const [from, to] = [toBytePath(source.workTree), toBytePath(destination)];
   const isFree = (path: BytePath) =>
     ancestorsOf(path).every((folder) => isFolderOrAbsent(to, folder)) && !look(onDisk(to, path));
-  const wanted = privateFiles.filter(isFree);
+  const wanted = [...envFiles, ...(await ignoredAmong({ ...source, workTree: destination }, listed))].filter(isFree);
   const options = { from, to, pace, retarget: retargeter(from), onUnreadable: () => {} };
   for (const path of wanted) {
     for (const folder of ancestorsOf(path)
@@ -115,7 +121,7 @@ export async function copyPrivateFiles(
     unlinkSync(onDisk(to, path));
     await copyTree(path, options, statSync(onDisk(from, path)));
   }
-  return { carried: wanted.filter((path) => !isFree(path)), withheld: [...wanted, ...exposed].filter(isFree) };
+  return { carried: wanted.filter((path) => !isFree(path)), withheld: [...envFiles, ...listed].filter(isFree) };
 }
 
 function describeInstall(root: BytePath, folder: BytePath): string {
