@@ -1,5 +1,4 @@
 // Usage: npm run bench [-- CORPUS… SCENARIO…]
-import { existsSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
 import { CORPORA, prepare } from "./corpus.js";
 import { run, sealEnvironment } from "./shell.js";
@@ -8,8 +7,7 @@ const AREAS = ["checkpoints", "workspaces", "handover", "test-runs", "daemon", "
 
 /** Each scenario takes a corpus, and gives rows of the table as pairs of title and cell. */
 const SCENARIOS = {};
-for (const area of AREAS.filter((name) => existsSync(new URL(`${name}.js`, import.meta.url))))
-  Object.assign(SCENARIOS, (await import(`./${area}.js`)).scenarios);
+for (const area of AREAS) Object.assign(SCENARIOS, (await import(`./${area}.js`)).scenarios);
 
 function chosenFrom(choices) {
   const chosen = Object.keys(choices).filter((name) => process.argv.includes(name));

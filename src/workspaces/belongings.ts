@@ -1,10 +1,12 @@
 import { existsSync, statSync } from "node:fs";
 import type { Config } from "../core/config.js";
 import type { Pace } from "../core/pace.js";
-import { ancestorsOf, type BytePath, childOf, onDisk, toBytePath } from "../core/paths.js";
-import { CACHE_TAG, isEnvFile, loadCoverage } from "../files/coverage.js";
+import { ancestorsOf, type BytePath, childOf, nameOf, onDisk, toBytePath } from "../core/paths.js";
+import { CACHE_TAG, type Coverage, isEnvFile, loadCoverage } from "../files/coverage.js";
+import { isDependable } from "../files/file-system.js";
 import { IgnoreChecker } from "../files/ignore-rules.js";
 import { ifReadable, look } from "../files/read.js";
+import { stampOf } from "../files/stamp.js";
 import { listNames } from "../files/tree.js";
 import { type GitLocation, gitAt } from "../git/location.js";
 
@@ -15,6 +17,14 @@ export interface Belongings {
   readonly listed: readonly BytePath[];
   /** Each `node_modules`, and the caches that `.worktreeinclude` lists. */
   readonly dependencies: readonly BytePath[];
+  /** Handed to a later search of the same checkout, it spares listing the folders that have not changed. */
+  readonly survey: Survey;
+}
+
+export interface Survey {
+  readonly key: string;
+  /** Each folder's stamp, and those of its names that matter. A folder's name ends in a slash. */
+  readonly folders: readonly (readonly [BytePath, string, readonly BytePath[]])[];
 }
 
 export const NODE_MODULES = "node_modules";
@@ -25,30 +35,53 @@ export async function findBelongings(
   destination: string,
   config: Config,
   pace: Pace,
+  earlier?: Survey,
 ): Promise<Belongings> {
   const [root, other] = [toBytePath(source.workTree), toBytePath(destination)];
   const coverage = await loadCoverage(root, config);
   const [envFiles, listed, dependencies]: [BytePath[], BytePath[], BytePath[]] = [[], [], []];
+  const key = `${root}\0${coverage.key}`;
+  const known = new Map(
+    (earlier?.key === key && isDependable(source.workTree) ? earlier.folders : []).map((row) => [row[0], row]),
+  );
+  const survey = { key, folders: [] as Survey["folders"][number][] };
   const folders = [""];
   for (const folder of folders) {
-    const entries = coverage.isCache(folder) ? undefined : (ifReadable(() => listNames(onDisk(root, folder))) ?? []);
-    const has = (wanted: string) => folder !== "" && entries?.some(({ name }) => name === wanted);
-    if (entries === undefined || has(CACHE_TAG)) {
-      if (`/${folder}`.endsWith(`/${NODE_MODULES}`) || coverage.isListed(`${folder}/`)) dependencies.push(folder);
+    const row = coverage.isCache(folder) ? undefined : listWhatMatters(root, folder, coverage, known.get(folder));
+    const has = (...names: string[]) => folder !== "" && row?.[2].some((name) => names.includes(name));
+    if (row) survey.folders.push(row);
+    if (row === undefined || has(CACHE_TAG)) {
+      if (nameOf(folder) === NODE_MODULES || coverage.isListed(`${folder}/`)) dependencies.push(folder);
       continue;
     }
-    if (has(".git") && !existsSync(onDisk(other, childOf(folder, ".git")))) continue;
-    for (const { name, isFolder } of entries) {
-      if (name === ".git") continue;
-      if (isFolder) folders.push(childOf(folder, name));
-      else if (name === NODE_MODULES && leadsToFolder(onDisk(root, childOf(folder, name))))
-        dependencies.push(childOf(folder, name));
-      else if (isEnvFile(name)) envFiles.push(childOf(folder, name));
-      else if (coverage.isListed(childOf(folder, name))) listed.push(childOf(folder, name));
+    if (has(".git", ".git/") && !existsSync(onDisk(other, childOf(folder, ".git")))) continue;
+    for (const name of row[2].filter((name) => ![".git", ".git/", CACHE_TAG].includes(name))) {
+      const path = childOf(folder, name);
+      if (name.endsWith("/")) folders.push(path.slice(0, -1));
+      else if (name !== NODE_MODULES) (isEnvFile(name) ? envFiles : listed).push(path);
+      else if (leadsToFolder(onDisk(root, path))) dependencies.push(path);
     }
-    await pace.step("scanning", entries.length);
+    const pause = pace.step("scanning");
+    if (pause) await pause;
   }
-  return { envFiles, listed: await ignoredAmong(source, listed), dependencies };
+  return { envFiles, listed: await ignoredAmong(source, listed), dependencies, survey };
+}
+
+function listWhatMatters(
+  root: BytePath,
+  folder: BytePath,
+  coverage: Coverage,
+  known: Survey["folders"][number] | undefined,
+) {
+  const stats = look(onDisk(root, folder));
+  const stamp = typeof stats === "object" && !stampOf(stats).young ? `${stats.ino} ${stats.ctimeMs}` : "";
+  if (stamp !== "" && stamp === known?.[1]) return known;
+  const matters = (name: BytePath) =>
+    [".git", CACHE_TAG, NODE_MODULES].includes(name) || isEnvFile(name) || coverage.isListed(childOf(folder, name));
+  const entries = (ifReadable(() => listNames(onDisk(root, folder))) ?? []).filter(
+    ({ name, isFolder }) => isFolder || matters(name),
+  );
+  return [folder, stamp, entries.map(({ name, isFolder }) => (isFolder ? `${name}/` : name))] as const;
 }
 
 /** Those of `paths` that git ignores in a checkout. They need not exist there. */

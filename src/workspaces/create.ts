@@ -237,7 +237,7 @@ function forkedOf(context: ProjectContext, { fork }: Pick<NewWorkspace, "fork">)
 /** A fork has its source's private files from the checkpoint, and takes its dependencies too. */
 async function furnish(
   context: ProjectContext,
-  { staging, copies }: Prepared,
+  { staging, copies, survey }: Prepared,
   { entry, fork }: NewWorkspace,
   options: WaitOptions,
 ) {
@@ -249,7 +249,7 @@ async function furnish(
     earlier: copies,
     pace: new Pace(options),
   };
-  const belongings = await findBelongings(source, staging.path, context.config, request.pace);
+  const belongings = await findBelongings(source, staging.path, context.config, request.pace, survey);
   const { carried, withheld } = fork ? { carried: [], withheld: [] } : await copyPrivateFiles(request, belongings);
   const { state } = await copyDependencies(context, request, belongings);
   return { carried: carried.map(named), withheld: withheld.map(named), dependencies: state };

@@ -9,6 +9,7 @@ import { type GitLocation, gitAt, locateCheckout, readLine } from "../git/locati
 import type { Oid } from "../git/objects.js";
 import { type WaitOptions, withLock } from "../store/lock.js";
 import type { Store } from "../store/store.js";
+import { findBelongings, type Survey } from "./belongings.js";
 import { type Copies, copyDependencies } from "./carry.js";
 import type { ProjectContext } from "./context.js";
 import { Staging } from "./staging.js";
@@ -25,6 +26,7 @@ export interface SparesResult {
 export interface Prepared {
   readonly staging: Staging;
   readonly copies?: Copies;
+  readonly survey?: Survey;
   readonly submodules?: SubmoduleState;
 }
 
@@ -154,13 +156,15 @@ function makeReady(context: ProjectContext, spare: Prepared, commit: Oid, option
   const { staging, submodules } = spare;
   return staging.orDiscard(async () => {
     const request = { source: context.source, destination: staging.path, earlier: spare.copies };
-    const { copies } = await copyDependencies(context, { ...request, pace: new Pace(options) });
+    const pace = new Pace(options);
+    const belongings = await findBelongings(context.source, staging.path, context.config, pace, spare.survey);
+    const { copies } = await copyDependencies(context, { ...request, pace }, belongings);
     // Git reads a file as young as its index each time it looks, until the index is written again.
     await staging.git.run(["update-index", "-q", "--refresh", "--ignore-submodules"], { accept: [0, 1] });
     const { commonDir } = staging.location;
     const session = new Session(context, { name: staging.recordsName, path: staging.path, commonDir });
     await session.warm(options).finally(() => session.close());
-    const readiness: Readiness = { commit, shape: shapeOf(context), copies, submodules };
+    const readiness: Readiness = { commit, shape: shapeOf(context), copies, submodules, survey: belongings.survey };
     writeFileSync(staging.readyFile, JSON.stringify(readiness));
     staging.release();
   });

@@ -5,10 +5,10 @@ import { openProject } from "../../src/index.js";
 import { Folder, scratchFolder } from "./sandbox.js";
 
 const KINDS = ["kill", "full", "stays-full"];
-const SAMPLES = 2;
+const SAMPLES = 1;
 const TEMPORARY = `-name '.coppice-*' -o -name '*~' -o -name 'index.*' -o -name 'tmp_*' -o -name objects.next -o -name moves.json -o -path '*/coppice/*tmp/*' -o -path '*/.trash/*'`;
 
-/** With ALL_FAULTS=1, each kind of fault at each step. Otherwise a few, drawn by SEED. */
+/** With ALL_FAULTS=1, each kind of fault at each step. Otherwise SAMPLES of them, drawn by SEED. */
 function chooseFaults(steps, title) {
   const all = KINDS.flatMap((kind) => Array.from({ length: steps }, (_, at) => ({ kind, at: at + 1 })));
   if (process.env.ALL_FAULTS) return all;

@@ -145,11 +145,14 @@ export class Folder {
   /** All that a restore promises to give back. */
   state() {
     const git = this.sh(`
-      git ls-files --stage -v
+      git ls-files --stage -v --debug
       git symbolic-ref -q HEAD || true
-      git ls-files --debug | grep -c 'flags: [26]000' || true
-      for ref in HEAD MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD; do git rev-parse -q --verify $ref || echo none; done`);
-    return { files: this.files(), git };
+      printf '%s\\n' HEAD MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD | git cat-file --batch-check='%(objectname)'`);
+    // Of what --debug adds, only the flag for intent-to-add matters.
+    const withoutStamps = git.replace(/(^ {2}.*\n)+/gm, (stamps) =>
+      /flags: [26]000/.test(stamps) ? "intended\n" : "",
+    );
+    return { files: this.files(), git: withoutStamps };
   }
 
   /** Every file in `.git` but the store's, with its content and modification time. */
