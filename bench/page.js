@@ -2,7 +2,6 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
-import { chromium } from "@playwright/test";
 import { openProject } from "../dist/index.js";
 import { ms, race } from "./race.js";
 import { CLI, git, run } from "./shell.js";
@@ -25,6 +24,8 @@ export const scenarios = {
   async page({ path }) {
     const turn = await largeTurn(path);
     const executablePath = (await run(".", "sh", ["-c", "command -v chromium"])).trim();
+    // Loaded late, since a larger process is slower to start each git of the baselines.
+    const { chromium } = await import("@playwright/test");
     const browser = await chromium.launch({ executablePath });
     let server;
     let url;

@@ -2,7 +2,6 @@ import assert from "node:assert/strict";
 import { appendFileSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { BaseSequencer } from "vitest/node";
 import { openProject } from "../dist/index.js";
 import { HOME } from "./corpus.js";
 import { race, ratio } from "./race.js";
@@ -37,7 +36,8 @@ function longestFirst(files, cost, count) {
 }
 
 /** The very class that `vitest --shard` asks. */
-function vitestShards(files, count) {
+async function vitestShards(files, count) {
+  const { BaseSequencer } = await import("vitest/node");
   const specifications = files.map((file) => ({ moduleId: `/${file}`, file }));
   const shard = (index) => new BaseSequencer({ config: { root: "/", shard: { index, count } } }).shard(specifications);
   return Promise.all(Array.from({ length: count }, async (_, at) => (await shard(at + 1)).map(({ file }) => file)));
