@@ -1,11 +1,9 @@
-import { join } from "node:path";
 import { type BytePath, nameOf, parentOf, toBytePath } from "../core/paths.js";
 import type { IndexFile } from "../git/index-file.js";
-import { readIndex } from "../git/index-reader.js";
-import type { GitLocation } from "../git/location.js";
 import { type FileNode, type FileTable, NO_FILES, unpack } from "./file-table.js";
 import { Helper } from "./helper.js";
 import type { ContentSink } from "./read.js";
+import type { Repository } from "./repository.js";
 
 const PAYS_FROM_FILES = 2000;
 const FILES_PER_BATCH = 600;
@@ -31,14 +29,10 @@ export class ReadAhead {
   }
 
   /** Undefined where it would not pay. */
-  static async start(
-    { workTree, gitDir }: GitLocation,
-    sink: ContentSink,
-    maxFileSize: number,
-  ): Promise<ReadAhead | undefined> {
-    const index = readIndex(join(gitDir, "index"), sink.format);
+  static async start(repository: Repository, sink: ContentSink, maxFileSize: number): Promise<ReadAhead | undefined> {
+    const index = repository.currentIndex(sink.format);
     const helper = index.size >= PAYS_FROM_FILES ? await Helper.get() : undefined;
-    return helper && new ReadAhead(helper, toBytePath(workTree), index, sink, maxFileSize);
+    return helper && new ReadAhead(helper, toBytePath(repository.facts.location.workTree), index, sink, maxFileSize);
   }
 
   /** Keeps the helper busy with what lies beyond the folder that the walk has reached. */

@@ -48,6 +48,7 @@ export class Repository {
   wasAsked = false;
   private readonly git: Git;
   private index: IndexFile | undefined;
+  private keyOfIndex: string | undefined;
   private trees: IndexTrees | undefined;
   private checker: IgnoreChecker | undefined;
   private reader: ObjectReader | undefined;
@@ -70,10 +71,11 @@ export class Repository {
     return { rules, index, envFiles: await this.refreshHead() };
   }
 
-  currentIndex(): IndexFile {
-    const format = this.facts.settings?.format ?? "sha1";
+  currentIndex(format = this.facts.settings?.format ?? "sha1"): IndexFile {
+    if (this.index !== undefined) return this.index;
+    this.keyOfIndex = fingerprint([this.indexPath]);
     try {
-      this.index ??= readIndex(this.indexPath, format);
+      this.index = readIndex(this.indexPath, format);
     } catch (error) {
       if (!this.isNested || !(error instanceof CoppiceError)) throw error;
       this.index = emptyIndex(format);
@@ -135,7 +137,7 @@ export class Repository {
   private async refreshIndex(onTree: TreeListener, pace: Pace): Promise<IndexTrees | undefined> {
     const key = fingerprint([this.indexPath]);
     if (key === this.facts.indexKey) return undefined;
-    this.index = undefined;
+    if (key !== this.keyOfIndex) this.index = undefined;
     this.trees = await buildIndexTrees(this.currentIndex(), this.trees, onTree, pace);
     this.facts.indexKey = key;
     this.facts.indexTree = this.trees.oid;

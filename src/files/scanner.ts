@@ -169,7 +169,8 @@ export class Scanner {
     const stats = lstatSync(onDisk(root, ""));
 
     // With a watcher, no file may be read before its folder is watched.
-    const readAhead = cache || watcher ? undefined : await ReadAhead.start(location, sink, coverage.maxFileSize);
+    const readAhead =
+      cache || watcher ? undefined : await ReadAhead.start(top.repository as Repository, sink, coverage.maxFileSize);
 
     const marks = watcher?.take() ?? new Marks();
     marks.deep ||= coverage.key !== cache?.coverageKey || stats.ino !== top.stamp.ino;

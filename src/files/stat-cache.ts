@@ -83,11 +83,7 @@ export function saveStatCache(file: string, { top, coverageKey }: StatCache): vo
       extras[position] = { verdicts: verdicts && [...verdicts], ignoreFile, repository: repository?.facts };
   });
 
-  const parts = [
-    Buffer.from(numbers.buffer),
-    Buffer.from(texts.join("\0"), "latin1"),
-    Buffer.from(JSON.stringify([coverageKey, extras])),
-  ];
+  const parts = [Buffer.from(numbers.buffer), joinTexts(texts), Buffer.from(JSON.stringify([coverageKey, extras]))];
   const header = Buffer.alloc(HEADER_SIZE);
   for (const [position, { length }] of parts.entries()) header.writeUInt32BE(length, 4 + 4 * position);
   header.writeUInt32BE(parts.reduce((sum, part) => crc32(part, sum), crc32(header.subarray(4), LAYOUT)));
@@ -97,6 +93,14 @@ export function saveStatCache(file: string, { top, coverageKey }: StatCache): vo
   } finally {
     closeSync(fd);
   }
+}
+
+/** With zero bytes between them. Joining them as one string first would take as much memory again. */
+function joinTexts(texts: readonly string[]): Buffer {
+  const bytes = Buffer.alloc(texts.reduce((size, { length }) => size + length + 1, -1));
+  let at = 0;
+  for (const text of texts) at += bytes.write(text, at, "latin1") + 1;
+  return bytes;
 }
 
 /** Undefined unless the file is whole. */

@@ -195,9 +195,12 @@ async function build(
   return staging.orDiscard(async () => {
     handOverCache(store, staging, name);
     const lineage = { anchor: plan.anchor, allocation: randomUUID(), ownsBranch: !plan.hasBranch };
-    await context.withLedger(name, { ...options, lineage }, (held) => startAfresh(held, lineage));
-    if (plan.fork) await becomeFork(context, staging, plan, plan.fork.snapshot, options);
-    const furnished = await furnish(context, prepared, plan, options);
+    const started = context.withLedger(name, { ...options, lineage }, (held) => startAfresh(held, lineage));
+    if (plan.fork) await started.then(() => becomeFork(context, staging, plan, options));
+    // The one waits for the disk while the other reads folders.
+    const furnishing = furnish(context, prepared, plan, options);
+    await Promise.allSettled([started, furnishing]);
+    const [furnished] = await Promise.all([furnishing, started]);
     await carryHooks(context.layout, staging.path);
     const ref = `refs/heads/${name}`;
     const needsSetup = options.setup !== false && context.config.setup !== undefined;
@@ -209,17 +212,11 @@ async function build(
   });
 }
 
-async function becomeFork(
-  context: ProjectContext,
-  staging: Staging,
-  plan: NewWorkspace,
-  source: Snapshot,
-  options: WaitOptions,
-) {
-  const { entry, anchor, base, commit } = plan;
+async function becomeFork(context: ProjectContext, staging: Staging, plan: NewWorkspace, options: WaitOptions) {
+  const { entry, anchor, base, commit, fork } = plan;
   const session = new Session(context, { name: entry.name, path: staging.path, commonDir: staging.location.commonDir });
   const become = async (held: LockedWorkspace) => {
-    await becomeCheckpoint(held, { ...source, anchor }, undefined);
+    await becomeCheckpoint(held, { ...(fork?.snapshot as Snapshot), anchor }, undefined);
     const { snapshot, commits } = await capture(held, { full: true });
     // Its branch is made only when the folder moves into place.
     const git = snapshot.git && { ...snapshot.git, head: { branch: toBytePath(`refs/heads/${entry.name}`), commit } };
