@@ -26,6 +26,8 @@ const actionSchema = strictObject({
 /** Everything that the page asks for. Only a POST changes anything. */
 export function api(project: Project): Hono {
   const diffs = new Diffs(project);
+  // Whoever opens a diff that fails is told then.
+  diffs.anticipate().catch(() => {});
   const watch = new Watch(project);
   const listWorkspaces = oneAtATime(() => project.listWorkspaces());
   const workspaceOf = (request: Context) => project.workspace(text(request, "workspace"));

@@ -5,6 +5,7 @@ import type { Hunk, Range } from "./protocol.js";
 const MIB = 2 ** 20;
 const LARGEST_TEXT = 8 * MIB;
 const LARGEST_MEDIA = 128 * MIB;
+const MOST_ANTICIPATED = 8;
 const MOST_REMEMBERED = 100;
 
 /** What the page asks about a diff: first its files, then each one's content as it comes into view. */
@@ -24,6 +25,14 @@ export class Diffs {
     this.remembered.set(key, result);
     result.catch(() => this.remembered.delete(key));
     return result;
+  }
+
+  /** Begins on what is most likely to be opened, while the browser is still starting. */
+  async anticipate(): Promise<void> {
+    for (const { name } of this.project.workspaces().slice(0, MOST_ANTICIPATED)) {
+      const [newest] = (await this.project.workspace(name).log({ limit: 1 })).checkpoints;
+      if (newest?.turn) await this.files({ workspace: name, turn: newest.id });
+    }
   }
 
   /** `paths` are one file's: two where it was renamed. */
