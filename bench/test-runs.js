@@ -83,7 +83,7 @@ async function shards() {
 }
 
 /** Coppice's time is that of a whole run of two tests that do nothing, with its checkpoint, evidence and report. */
-async function workers({ path, rounds, edit }) {
+async function workers({ path, edit }) {
   const added = ["node_modules", "one.bench", "two.bench"];
   const clear = () => run(path, "rm", ["-rf", ...added]);
   await clear();
@@ -105,7 +105,7 @@ async function workers({ path, rounds, edit }) {
     for (const folder of folders) await run(path, "git", ["worktree", "remove", "--force", folder]);
   };
   try {
-    const times = await race({ coppice, baseline }, { rounds: Math.ceil(rounds / 6), warmUp: 1, before: edit });
+    const times = await race({ coppice, baseline }, { rounds: 3, warmUp: 1, before: edit });
     return [
       ["Set up and clear two warm test workers, against `worktree add`, `cp -a`, `worktree remove`", ratio(times)],
     ];

@@ -10,7 +10,7 @@ const EARLIER_CHECKPOINTS = 10_000;
 
 const gitCreate = (path, name) =>
   git(path, `-c checkout.workers=4 worktree add -q -b ${name} ${path}.workspaces/${name}`);
-const fewRounds = ({ name }) => ({ rounds: name === "large" ? 3 : 5, warmUp: name === "large" ? 0 : 1, each: true });
+const fewRounds = ({ name }) => ({ rounds: name === "large" ? 3 : 7, warmUp: name === "large" ? 0 : 1, each: true });
 
 /** Takes every workspace, spare and archive away again afterwards. */
 async function withProject({ path }, work) {

@@ -75,7 +75,10 @@ export async function countEdits(
   return { paths: [...counts.keys()], additions: total(0), deletions: total(1) };
 }
 
-async function findSuspects({ objects }: LockedWorkspace, { snapshot, nodes }: Capture): Promise<Suspects> {
+async function findSuspects({ objects, checkout }: LockedWorkspace, { snapshot, nodes }: Capture): Promise<Suspects> {
+  const layers = snapshot.git && (await listFolder(objects, { tree: snapshot.git.index })).folders;
+  // In a sparse checkout every absent file would be a suspect.
+  if (checkout && [...(layers?.keys() ?? [])].some((name) => name !== layerName(0))) return askForSuspects(checkout);
   const commit = snapshot.git?.head.commit;
   const head = commit === undefined ? undefined : { tree: decodeCommit(await objects.read(commit)).tree };
   const [tracked, added]: [BytePath[], BytePath[]] = [[], []];
@@ -85,8 +88,9 @@ async function findSuspects({ objects }: LockedWorkspace, { snapshot, nodes }: C
     else if (nodes.folder(path)?.repository) added.push(`${path}/`);
     else if (isContent(after) && !nodes.file(path)?.ignored) added.push(path);
   }
-  const index = snapshot.git && (await listFolder(objects, { tree: snapshot.git.index })).folders.get(layerName(0));
-  const staged = (await compare(objects, head, index)).filter(({ after }) => isContent(after)).map(({ path }) => path);
+  const staged = (await compare(objects, head, layers?.get(layerName(0))))
+    .filter(({ after }) => isContent(after))
+    .map(({ path }) => path);
   return { tracked, added, staged };
 }
 
