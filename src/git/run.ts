@@ -43,6 +43,9 @@ const QUIET_CONFIG = {
   "maintenance.auto": "false",
 };
 
+/** Set for Coppice's own gits, which do not count as someone working in a folder. */
+export const OWN_GIT = "COPPICE_GIT";
+
 const OFFLINE_ENV = { GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "" };
 
 /** The one way to run git: no inherited repository, no hooks, no daemons, and offline by default. */
@@ -67,7 +70,7 @@ export class Git {
 
   /** For what git does in the user's name. Never use it under a workspace's lock: a hook may call Coppice. */
   withHooks(): Git {
-    return this.with({ config: { "core.hooksPath": undefined } });
+    return this.with({ config: { "core.hooksPath": undefined }, env: { [OWN_GIT]: undefined } });
   }
 
   /** Lets git read the objects in another folder too. */
@@ -111,6 +114,7 @@ export class Git {
       env: {
         ...withoutRepositoryVariables(process.env),
         ...OFFLINE_ENV,
+        [OWN_GIT]: "1",
         GIT_FLUSH: undefined,
         GIT_OPTIONAL_LOCKS: "0",
         GIT_TERMINAL_PROMPT: "0",

@@ -2,6 +2,7 @@ import { lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { isSystemError } from "../core/errors.js";
 import type { Pace } from "../core/pace.js";
 import { isWithin } from "../core/paths.js";
+import { OWN_GIT } from "../git/run.js";
 
 export interface WorkingProcess {
   readonly pid: number;
@@ -27,8 +28,10 @@ export async function findWorking(folders: readonly string[], caller: number, pa
       const isOfInterest = folders.some((folder) => isWithin(file, folder));
       if (isOfInterest && (peek(() => lstatSync(link).mode) ?? 0) & OWNER_WRITES) places.add(file);
     }
+    // The daemon keeps its log open in the store, which lies in the project's own checkout.
+    for (const place of places) if (/\/\.git\/coppice(\/|$)/.test(place)) places.delete(place);
     for (const [at, folder] of folders.entries()) {
-      if ([...places].some((place) => isWithin(place, folder)))
+      if ([...places].some((place) => isWithin(place, folder)) && !hasVariable({ pid }, OWN_GIT, "1"))
         found[at]?.push({ pid, command: readProcess(pid, "comm").trimEnd() });
     }
     await pace.step("scanning", 0);
@@ -36,7 +39,7 @@ export async function findWorking(folders: readonly string[], caller: number, pa
   return found;
 }
 
-export function hasVariable({ pid }: WorkingProcess, name: string, value: string): boolean {
+export function hasVariable({ pid }: Pick<WorkingProcess, "pid">, name: string, value: string): boolean {
   return readProcess(pid, "environ").split("\0").includes(`${name}=${value}`);
 }
 

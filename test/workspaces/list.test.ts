@@ -130,3 +130,13 @@ test("completion knows commands, flags and removed workspaces; `path` prints jus
   ]);
   expect([repo.cli("path fix").stdout, repo.json("path old").exit]).toEqual([`${fix.path}\n`, 3]);
 });
+
+test("the daemon does not count as working in the project", async () => {
+  const repo = await sandbox();
+  repo.cli("checkpoint");
+  const env = { COPPICE_DAEMON: "1" };
+  expect(repo.json("daemon start", { env }).kind).toBe("running");
+  const [root] = repo.json("list").workspaces;
+  repo.cli("daemon stop", { env });
+  expect(root).toMatchObject({ state: "idle", processes: [] });
+});
