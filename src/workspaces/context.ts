@@ -42,9 +42,14 @@ export class ProjectContext implements SessionHost {
 
   /** The checkout through which the project was opened, or the main one once that is removed. A plain folder is refused. */
   get repository(): GitLocation {
+    const { opened } = this.layout;
+    return opened && existsSync(opened.workTree) ? opened : this.mainRepository;
+  }
+
+  /** The project's own folder and git folder, whichever checkout it was opened through. A plain folder is refused. */
+  get mainRepository(): GitLocation {
     const { opened, path } = this.layout;
-    if (opened !== undefined)
-      return existsSync(opened.workTree) ? opened : { ...opened, workTree: path, gitDir: opened.commonDir };
+    if (opened) return { workTree: path, gitDir: opened.commonDir, commonDir: opened.commonDir };
     throw new CoppiceError("usage", `${path} is a plain folder, and this needs a git repository.`, {
       hint: "Run `git init` and make a commit first.",
     });

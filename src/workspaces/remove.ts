@@ -174,8 +174,7 @@ async function park(
   ];
   if (entry.registration) rest.push({ kind: "rename", from: entry.registration, to: archive.git });
   // The project may have been opened through the very folder that goes.
-  const { commonDir } = context.repository;
-  const repository = { workTree: layout.path, gitDir: commonDir, commonDir };
+  const repository = context.mainRepository;
   if (deletesBranch && head.branch && head.commit)
     rest.push({ kind: "unbranch", repository, ref: toText(head.branch), commit: head.commit });
   try {

@@ -42,8 +42,7 @@ export async function runPendingSetup(
   const file = pendingFile(store, entry.name);
   // The command may itself call `coppice new` or `coppice run`.
   if (!existsSync(file) || process.env[SETUP_VARIABLE] === entry.name) return { kind: "none" };
-  const waiting = { ...options, lockTimeoutMs: context.options.lockTimeoutMs };
-  return withLock(`${file}.lock`, `Workspace "${entry.name}"`, waiting, async () => {
+  return withLock(`${file}.lock`, `Workspace "${entry.name}"`, context.waiting(options), async () => {
     const dependencies = readLine(file);
     if (dependencies === undefined) return { kind: "none" };
     const env = { [SETUP_VARIABLE]: entry.name, COPPICE_DEPENDENCIES: dependencies };
