@@ -4,13 +4,14 @@ import { expect } from "vitest";
 import { openProject } from "../../src/index.js";
 import { Folder, scratchFolder } from "./sandbox.js";
 
-const KINDS = ["kill", "full", "stays-full"];
 const SAMPLES = 1;
 const TEMPORARY = `-name '.coppice-*' -o -name '*~' -o -name 'index.*' -o -name 'tmp_*' -o -name objects.next -o -name moves.json -o -path '*/coppice/*tmp/*' -o -path '*/.trash/*'`;
 
 /** With ALL_FAULTS=1, each kind of fault at each step. Otherwise SAMPLES of them, drawn by SEED. */
-function chooseFaults(steps, title) {
-  const all = KINDS.flatMap((kind) => Array.from({ length: steps }, (_, at) => ({ kind, at: at + 1 })));
+function chooseFaults(cleanRun, title) {
+  const steps = JSON.parse(/\[\d+ steps\] (.*)/.exec(cleanRun.stderr)[1]);
+  const all = steps.flatMap((kinds, at) => kinds.map((kind) => ({ kind, at: at + 1 })));
+  if (process.env.ALL_FAULTS) console.log(`${title}: ${all.length} faults at ${steps.length} steps`);
   if (process.env.ALL_FAULTS) return all;
   let seed = [...title].reduce((sum, letter) => sum + letter.codePointAt(0), Number(process.env.SEED ?? 1));
   return Array.from({ length: Number(process.env.SAMPLES ?? SAMPLES) }, () => {
@@ -38,7 +39,7 @@ export async function expectAllOrNothing(repo, command, { look = () => undefined
   expect([clean.exitCode, after], clean.stderr).not.toEqual([0, before]);
   expect(clean.exitCode, clean.stderr).toBe(0);
 
-  for (const fault of chooseFaults(Number(/\[(\d+) steps\]/.exec(clean.stderr)[1]), String(command))) {
+  for (const fault of chooseFaults(clean, String(command))) {
     rewind();
     const run = repo.cli(command, { fault });
     const title = `${fault.kind} at ${fault.at}: ${run.stderr}`;
