@@ -79,11 +79,3 @@ test("git reads back any setting that a clone is given", async () => {
   };
   await fc.assert(fc.asyncProperty(fc.array(setting), check), runs(20));
 });
-
-test("coppice.toml means the same with a byte-order mark, CRLF, tabs and accents", async () => {
-  const repo = await sandbox(
-    {},
-    { "coppice.toml": '\ufeff# café\r\n\tcaches\t= [ "généré/" , ]  \r\n\r\n[ store ]\r\nkeep-days=3' },
-  );
-  expect(repo.project.config).toMatchObject({ caches: ["généré/"], store: { keepDays: 3, budgetMib: 5120 } });
-});

@@ -53,6 +53,12 @@ withAndWithoutWatcher("ignored files", (options) => {
     expect(repo.sh("grep -rh precious a.txt")).toBe("precious");
   });
 
+  test("a tracked file is covered under another spelling, where git ignores case", async () => {
+    const repo = await sandbox(options, { ".gitignore": "*.log\n" });
+    repo.sh("git config core.ignoreCase true; echo 1 > Kept.log; git add -f Kept.log; mv Kept.log kept.log");
+    await repo.expectRoundTrip("echo 2 > kept.log");
+  });
+
   test("edits and new files since the last checkpoint come back with undo", async () => {
     const repo = await sandbox(options);
     const id = await repo.checkpoint();

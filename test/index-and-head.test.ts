@@ -297,10 +297,11 @@ withAndWithoutWatcher("HEAD", (options) => {
   test("a locked ref stops a restore before anything changes", async () => {
     const repo = await sandbox(options);
     const id = await repo.checkpoint();
-    repo.sh("echo work > a.txt; git commit -qam work; touch .git/refs/heads/main.lock");
+    const lock = repo.exists(".git/reftable") ? "reftable/tables.list.lock" : "refs/heads/main.lock";
+    repo.sh(`echo work > a.txt; git commit -qam work; touch .git/${lock}`);
     const before = repo.state();
     await expect(repo.workspace.restore(id, { head: true })).rejects.toMatchObject({
-      message: expect.stringContaining("main.lock"),
+      message: expect.stringMatching(/main.lock|cannot lock/),
     });
     expect(paths((await repo.workspace.status()).files)).toEqual([]);
     expect(repo.state()).toEqual(before);

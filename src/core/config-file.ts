@@ -8,15 +8,18 @@ import {
   number,
   partial,
   positive,
+  refine,
   strictObject,
   string,
   type ZodMiniType,
 } from "zod/mini";
 import type { Config } from "./config.js";
 import { CoppiceError } from "./errors.js";
+import { GARBLED } from "./settings-file.js";
 
-const text = string("must be a string").check(minLength(1, "must not be empty"));
-const texts = array(string("must be a list of strings"), "must be a list of strings");
+const legible = refine<string>((value) => !GARBLED.test(value), "is not saved as UTF-8");
+const text = string("must be a string").check(minLength(1, "must not be empty"), legible);
+const texts = array(string("must be a list of strings").check(legible), "must be a list of strings");
 const amount = number("must be a number above 0").check(positive("must be a number above 0"));
 const amountOrNone = number("must be a number, 0 or above").check(nonnegative("must be a number, 0 or above"));
 const whole = int("must be a whole number above 0").check(positive("must be a whole number above 0"));

@@ -1,6 +1,5 @@
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { ifExists } from "./errors.js";
+import { readSettingsFile } from "./settings-file.js";
 
 /** The settings of `coppice.toml`, where their names are written with dashes. */
 export interface Config {
@@ -53,7 +52,7 @@ const DEFAULTS: Omit<Config, "folder"> = {
 const FILE = "coppice.toml";
 
 export function readConfigText(folder: string): string | undefined {
-  return ifExists(() => new TextDecoder().decode(readFileSync(join(folder, FILE))));
+  return readSettingsFile(join(folder, FILE));
 }
 
 export async function loadConfig(folder: string, text = readConfigText(folder)): Promise<Config> {

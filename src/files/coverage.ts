@@ -1,7 +1,8 @@
-import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { type Config, MIB } from "../core/config.js";
-import { type BytePath, nameOf, onDisk, toBytePath } from "../core/paths.js";
-import { withoutBom } from "./ignore-rules.js";
+import { CoppiceError } from "../core/errors.js";
+import { type BytePath, nameOf, toText } from "../core/paths.js";
+import { GARBLED, readSettingsFile } from "../core/settings-file.js";
 
 const CACHE_NAMES = new Set([
   ".gradle",
@@ -40,12 +41,11 @@ export function isEnvFile(name: BytePath): boolean {
 
 export async function loadCoverage(root: BytePath, config: Config, previous?: Coverage): Promise<Coverage> {
   // The project's list holds in a workspace whose commit has none, or an older one.
-  const files = [...new Set([toBytePath(config.folder), root])].map((top) => onDisk(top, ".worktreeinclude"));
-  const lists = files.filter(existsSync).map((file) => withoutBom(readFileSync(file, "latin1")));
-  const listed = [...new Set(lists)].join("\n");
+  const lists = [...new Set([config.folder, toText(root)])].map((top) => readList(join(top, ".worktreeinclude")));
+  const listed = [...new Set(lists.filter(Boolean))].join("\n");
   const key = JSON.stringify([config.caches, config.maxFileMib, listed]);
   if (previous?.key === key) return previous;
-  const isConfiguredCache = await matcher(toBytePath(config.caches.join("\n")));
+  const isConfiguredCache = await matcher(config.caches.join("\n"));
   return {
     key,
     maxFileSize: config.maxFileMib * MIB,
@@ -54,9 +54,26 @@ export async function loadCoverage(root: BytePath, config: Config, previous?: Co
   };
 }
 
+function readList(file: string): string | undefined {
+  const text = readSettingsFile(file);
+  const garbled = text?.split("\n").findIndex((line) => !line.startsWith("#") && GARBLED.test(line)) ?? -1;
+  if (garbled < 0) return text;
+  throw new CoppiceError("bad-config", `${file}, line ${garbled + 1}: it is not UTF-8.`, {
+    hint: "Save the file as UTF-8.",
+  });
+}
+
+/** An accent matches whether it is one character or two, as macOS may spell it. */
 async function matcher(patterns: string): Promise<(path: BytePath) => boolean> {
   if (patterns === "") return () => false;
   const { default: ignore } = await import("ignore");
-  const rules = ignore({ ignorecase: false, allowRelativePaths: true }).add(patterns);
-  return (path) => rules.ignores(path);
+  const lines = patterns.normalize().split("\n");
+  const rules = ignore({ ignorecase: false, allowRelativePaths: true }).add(lines.flatMap(readingsOf));
+  return (path) => rules.ignores(toText(path).normalize());
+}
+
+/** To git, `./a` and `a\b` match no path that their writer meant, so each counts as a path too. */
+function readingsOf(pattern: string): string[] {
+  const asPath = pattern.replace(/\\(?![\\ #![\]])/g, "/").replace(/^(!?)\.\//, "$1/");
+  return [...new Set([pattern, asPath])];
 }

@@ -6,6 +6,8 @@ import type { Git } from "../git/run.js";
 
 export const IGNORE_FILE = ".gitignore";
 
+const BYTE_ORDER_MARK = /^\xef\xbb\xbf/;
+
 /** Asks git what its rules ignore, whatever the index holds. Git starts with the first question. */
 export class IgnoreChecker {
   private conversation: Conversation | undefined;
@@ -43,15 +45,11 @@ export class IgnoreChecker {
 export function joinRuleFiles(files: readonly string[]): Buffer {
   const texts = files.filter(existsSync).map((file) => {
     try {
-      return withoutBom(readFileSync(file, "latin1"));
+      return readFileSync(file, "latin1").replace(BYTE_ORDER_MARK, "");
     } catch (error) {
       if (isSystemError(error)) return "";
       throw error;
     }
   });
   return toBuffer(texts.join("\n"));
-}
-
-export function withoutBom(bytes: string): string {
-  return bytes.replace(/^\xef\xbb\xbf/, "");
 }

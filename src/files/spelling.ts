@@ -17,9 +17,13 @@ export function findSpelling(root: BytePath, path: BytePath): BytePath | undefin
   const inodeOf = (found: BytePath) => (look(onDisk(root, found)) as Stats | undefined)?.ino;
   const inode = inodeOf(path);
   if (inode === undefined) return undefined;
-  const fold = (text: BytePath) => toText(text).normalize("NFC").toLowerCase();
   const listed = readdirSync(onDisk(root, parentOf(path)), "latin1").map((name) => childOf(parentOf(path), name));
   return listed.find((other) => fold(other) === fold(path)) ?? listed.find((other) => inodeOf(other) === inode);
+}
+
+/** Equal for all spellings that a file system may take for one. */
+export function fold(path: BytePath): string {
+  return toText(path).normalize("NFC").toLowerCase();
 }
 
 /** Spares the listing wherever names are told apart. */

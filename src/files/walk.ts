@@ -11,6 +11,7 @@ import { type FolderNode, newFolder } from "./nodes.js";
 import { isUnreadable, look, type ReadContext, readFile } from "./read.js";
 import type { ReadAhead } from "./read-ahead.js";
 import type { Repository } from "./repository.js";
+import { fold } from "./spelling.js";
 import { NO_STAMP, provesUnchanged, stampOf } from "./stamp.js";
 import { listNames } from "./tree.js";
 import type { Watcher } from "./watcher.js";
@@ -199,13 +200,14 @@ export class Walk {
     return found;
   }
 
-  /** A tracked name is never ignored. Git is asked about each other name once. */
+  /** A tracked name is never ignored, in any spelling that git takes for it. Git is asked about each other name once. */
   private async judge(visit: Visit, open: readonly Found[]): Promise<void> {
     const { folder, path, scope } = visit;
     const inRepository = relativeTo(scope.repositoryPath, path);
     if (doubtsAll(visit)) folder.trackedNames = scope.repository.trackedIn(inRepository);
-    const trackedNames = new Set(folder.trackedNames.split("/"));
-    const untracked = open.filter(({ name }) => !trackedNames.has(name));
+    const spell = scope.repository.facts.settings?.ignoreCase ? fold : (names: BytePath) => names;
+    const trackedNames = new Set(spell(folder.trackedNames).split("/"));
+    const untracked = open.filter(({ name }) => !trackedNames.has(spell(name)));
     const unasked = untracked.filter((entry) => !folder.verdicts?.has(verdictKey(entry)));
     if (unasked.length > 0) {
       const answers = await scope.repository.ignores(unasked.map(({ name }) => childOf(inRepository, name)));

@@ -4,6 +4,7 @@ import { ifExists } from "../core/errors.js";
 import { type BytePath, onDisk, toBytePath, toText } from "../core/paths.js";
 import { type GitLocation, readLine } from "./location.js";
 import type { Oid } from "./objects.js";
+import { whileRefsStand } from "./reftable.js";
 import type { Git } from "./run.js";
 
 /** Without a branch, HEAD is detached. Without a commit, the branch is unborn. */
@@ -18,8 +19,10 @@ const OID = /^[0-9a-f]{40,64}$/;
 /** What the HEAD file holds in a repository whose refs are in a reftable. */
 const REFTABLE_STUB = "refs/heads/.invalid";
 
+const rememberHead = whileRefsStand<Head>();
+
 export async function readHead(location: GitLocation, git: Git): Promise<Head> {
-  return readHeadFromFiles(location) ?? (await askForHead(git));
+  return readHeadFromFiles(location) ?? (await rememberHead(location, () => askForHead(git)));
 }
 
 export function sameHead(a: Head | undefined, b: Head | undefined): boolean {

@@ -5,6 +5,7 @@ import { type BytePath, toBuffer } from "../core/paths.js";
 import type { GitLocation } from "./location.js";
 import { withReader } from "./object-reader.js";
 import type { Oid } from "./objects.js";
+import { whileRefsStand } from "./reftable.js";
 import type { Git } from "./run.js";
 
 export type PausedOperation = "merge" | "rebase" | "cherry-pick" | "revert";
@@ -36,12 +37,18 @@ const STATE_REFS = [...MARKER_REFS, "MERGE_AUTOSTASH", "REBASE_HEAD"];
 /** A commit id that opens a line, or follows a command in a to-do list. */
 const NAMED_COMMIT = /^(?:[a-z]+ (?:-[cC] )?)?([0-9a-f]{4,64})(?= |$)/gm;
 
-export async function readPaused({ gitDir }: GitLocation, git: Git): Promise<Paused | undefined> {
-  const present = new Set(readdirSync(gitDir));
-  const stateFiles = STATE_FILES.filter((name) => present.has(name));
-  const mayHaveMarkerRef = present.has("reftable") || MARKER_REFS.some((name) => present.has(name));
-  if (stateFiles.length === 0 && !mayHaveMarkerRef) return undefined;
+const rememberPaused = whileRefsStand<Paused | undefined>();
 
+export async function readPaused(location: GitLocation, git: Git): Promise<Paused | undefined> {
+  const present = new Set(readdirSync(location.gitDir));
+  const read = () => readState(location.gitDir, present, git);
+  if ([...STATE_FILES, ...MARKER_REFS].some((name) => present.has(name))) return read();
+  return present.has("reftable") ? rememberPaused(location, read) : undefined;
+}
+
+/** `present` holds the names in the git folder. */
+async function readState(gitDir: string, present: ReadonlySet<string>, git: Git): Promise<Paused | undefined> {
+  const stateFiles = STATE_FILES.filter((name) => present.has(name));
   const files = Object.fromEntries(stateFiles.flatMap((name) => readFiles(gitDir, name)));
   const labels = present.has("rebase-merge") ? await listRebaseLabels(git) : [];
   const branch = (files["rebase-merge/head-name"] ?? files["rebase-apply/head-name"])?.replace(/\n$/, "");

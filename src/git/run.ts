@@ -1,5 +1,4 @@
 import { spawn } from "node:child_process";
-import { devNull } from "node:os";
 import { delimiter } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { CoppiceError, hasErrno } from "../core/errors.js";
@@ -36,8 +35,11 @@ export interface GitProcess {
   finish(accept?: RunOptions["accept"]): Promise<number>;
 }
 
+/** Git takes this name on Windows too, where it cannot open the one that Node gives. */
+export const NO_FILE = "/dev/null";
+
 const QUIET_CONFIG = {
-  "core.hooksPath": devNull,
+  "core.hooksPath": NO_FILE,
   "core.fsmonitor": "false",
   "gc.auto": "0",
   "maintenance.auto": "false",

@@ -1,13 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { mkdirSync, readFileSync } from "node:fs";
-import { devNull } from "node:os";
 import { dirname, join } from "node:path";
 import { CoppiceError, ifExists } from "../core/errors.js";
 import { Pace } from "../core/pace.js";
 import { replaceFile, syncPath, writeSynced } from "../files/durable.js";
 import { ObjectFolder, readShallow } from "../git/object-folder.js";
 import type { ObjectFormat } from "../git/objects.js";
-import { Git } from "../git/run.js";
+import { Git, NO_FILE } from "../git/run.js";
 import { adoptObjects, type Boundaries } from "./adopt.js";
 import { type WaitOptions, withLock } from "./lock.js";
 
@@ -26,13 +25,13 @@ const OBJECTS_LOCK = "objects.lock";
 /** The user's own git settings must not colour a diff, or sign or filter anything, in the store. */
 const SEALED = {
   env: {
-    GIT_CONFIG_GLOBAL: devNull,
+    GIT_CONFIG_GLOBAL: NO_FILE,
     GIT_CONFIG_NOSYSTEM: "1",
     GIT_ATTR_NOSYSTEM: "1",
     GIT_CONFIG_COUNT: undefined,
     GIT_CONFIG_PARAMETERS: undefined,
   },
-  config: { "core.attributesFile": devNull },
+  config: { "core.attributesFile": NO_FILE },
 };
 
 /** The bare git repository that holds a project's checkpoints. */
