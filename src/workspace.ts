@@ -195,11 +195,8 @@ export class Workspace {
       return { comparison: await Comparison.prepare(held, own, options.signal), incoming: describeChanges(incoming) };
     });
     try {
-      const result = { kind: "diff", files: await comparison.files(), incoming } as const;
-      if (options.patch === false) return result;
-      if (options.output) return await comparison.writePatch(options.output).then(() => result);
-      const patch = await collect((output) => comparison.writePatch(output));
-      return { ...result, patch: patch.toString(), ...(!isUtf8(patch) && { patchBase64: patch.toString("base64") }) };
+      const [files, patch] = await Promise.all([comparison.files(), deliverPatch(comparison, options)]);
+      return { kind: "diff", files, incoming, ...patch };
     } finally {
       comparison.dispose();
     }
@@ -293,6 +290,16 @@ export class Workspace {
 async function deliver({ info, write }: FoundFile, output: Output | undefined): Promise<ShowResult> {
   if (output) await write(output);
   return { kind: "file", ...info, content: output ? Buffer.alloc(0) : await collect(write) };
+}
+
+async function deliverPatch(
+  comparison: Comparison,
+  { patch: isWanted = true, output }: DiffOptions,
+): Promise<Pick<DiffResult, "patch" | "patchBase64">> {
+  if (!isWanted) return {};
+  if (output) return comparison.writePatch(output).then(() => ({}));
+  const patch = await collect((gather) => comparison.writePatch(gather));
+  return { patch: patch.toString(), ...(!isUtf8(patch) && { patchBase64: patch.toString("base64") }) };
 }
 
 function checkLabel(label: string | undefined): string | undefined {

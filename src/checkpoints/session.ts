@@ -58,6 +58,8 @@ interface Memory {
 /** Long enough for the caller to pass its answer on first. */
 const VERIFY_AFTER_MS = 50;
 const TIDY_AFTER_IDLE_MS = 1000;
+/** Longer than most turns, whose end should find the watcher still there. */
+const FORGET_AFTER_IDLE_MS = 3_600_000;
 
 /** One workspace in one process: it takes the lock, settles what a crash left, and tidies up when idle. */
 export class Session {
@@ -67,7 +69,7 @@ export class Session {
   private queue: Promise<unknown> = Promise.resolve();
   private verifying: Promise<unknown> = Promise.resolve();
   private isVerifyQueued = false;
-  private tidyTimer: NodeJS.Timeout | undefined;
+  private idleTimers: NodeJS.Timeout[] = [];
   private isClosed = false;
 
   constructor(
@@ -85,8 +87,7 @@ export class Session {
   }
 
   get isInPlace(): boolean {
-    const { commonDir } = this.place;
-    return existsSync(this.path) && (commonDir === undefined || locateCheckout(this.path)?.commonDir === commonDir);
+    return this.find() !== undefined;
   }
 
   get revision(): string {
@@ -108,8 +109,8 @@ export class Session {
       return Promise.reject(
         new CoppiceError("usage", "The project has been closed.", { hint: "Call openProject again." }),
       );
-    clearTimeout(this.tidyTimer);
-    return this.settled(options, work).finally(() => this.tidySoon());
+    this.stopIdleTimers();
+    return this.settled(options, work).finally(() => this.startIdleTimers());
   }
 
   /** Lets other workspaces, and stock git, see all of this one's checkpoints. */
@@ -150,7 +151,7 @@ export class Session {
     this.isClosed = true;
     await this.verifying;
     await this.queue;
-    clearTimeout(this.tidyTimer);
+    this.stopIdleTimers();
     await this.tidy();
     this.forget();
   }
@@ -198,10 +199,16 @@ export class Session {
   }
 
   locate(): GitLocation | undefined {
+    const found = this.find();
+    if (found === undefined) throw this.gone();
+    return found.location;
+  }
+
+  /** A plain folder is found without a location. */
+  private find(): { location: GitLocation | undefined } | undefined {
     const { commonDir } = this.place;
     const location = commonDir === undefined ? undefined : locateCheckout(this.path);
-    if (location?.commonDir === commonDir && existsSync(this.path)) return location;
-    throw this.gone();
+    return location?.commonDir === commonDir && existsSync(this.path) ? { location } : undefined;
   }
 
   private gone(): CoppiceError {
@@ -225,9 +232,17 @@ export class Session {
     return this.memory;
   }
 
-  private tidySoon(): void {
-    clearTimeout(this.tidyTimer);
-    if (!this.isClosed) this.tidyTimer = setTimeout(() => void this.tidy(), TIDY_AFTER_IDLE_MS).unref();
+  private startIdleTimers(): void {
+    this.stopIdleTimers();
+    if (this.isClosed) return;
+    this.idleTimers = [
+      setTimeout(() => void this.tidy(), TIDY_AFTER_IDLE_MS).unref(),
+      setTimeout(() => this.forget(), FORGET_AFTER_IDLE_MS).unref(),
+    ];
+  }
+
+  private stopIdleTimers(): void {
+    for (const timer of this.idleTimers.splice(0)) clearTimeout(timer);
   }
 
   /** All is durable in the log already, so whatever fails or is busy here can wait for next time. */

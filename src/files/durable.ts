@@ -1,29 +1,44 @@
-import { constants, copyFileSync, linkSync, renameSync, rmSync } from "node:fs";
-import { copyFile, open } from "node:fs/promises";
+import {
+  closeSync,
+  constants,
+  copyFile,
+  copyFileSync,
+  fdatasync,
+  fsync,
+  linkSync,
+  openSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
+import { promisify } from "node:util";
 import { hasErrno } from "../core/errors.js";
+
+// Only the wait for the disk is worth a trip to the thread pool.
+export const syncData = promisify(fdatasync);
+const syncAll = promisify(fsync);
+
+export async function withFile<T>(path: string, flags: string, work: (fd: number) => Promise<T>): Promise<T> {
+  const fd = openSync(path, flags);
+  return work(fd).finally(() => closeSync(fd));
+}
 
 /** Waits until a file's content, or a folder's list of names, is on disk. */
 export async function syncPath(path: string): Promise<void> {
-  const file = await open(path, "r");
-  try {
-    await file.sync();
-  } catch (error) {
-    // Some file systems cannot sync a folder, and have no need to.
-    if (!hasErrno(error, "EINVAL", "EPERM")) throw error;
-  } finally {
-    await file.close();
-  }
+  await withFile(path, "r", (fd) =>
+    syncAll(fd).catch((error) => {
+      // Some file systems cannot sync a folder, and have no need to.
+      if (!hasErrno(error, "EINVAL", "EPERM")) throw error;
+    }),
+  );
 }
 
-export async function writeSynced(path: string, content: Buffer | string): Promise<void> {
-  const file = await open(path, "w");
-  try {
-    await file.writeFile(content);
-    await file.datasync();
-  } finally {
-    await file.close();
-  }
+export function writeSynced(path: string, content: Buffer | string): Promise<void> {
+  return withFile(path, "w", async (fd) => {
+    writeFileSync(fd, content);
+    await syncData(fd);
+  });
 }
 
 /** After any crash, `path` holds all of its old content or all of the new. */
@@ -47,7 +62,7 @@ export async function shareFile(source: string, destination: string): Promise<vo
     if (!cannotLink(error)) throw error;
     const temporary = join(dirname(destination), "tmp_coppice");
     rmSync(temporary, { force: true });
-    await copyFile(source, temporary, constants.COPYFILE_FICLONE);
+    await promisify(copyFile)(source, temporary, constants.COPYFILE_FICLONE);
     await syncPath(temporary);
     renameSync(temporary, destination);
   }

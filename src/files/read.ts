@@ -2,7 +2,7 @@ import { closeSync, constants, lstatSync, openSync, readlinkSync, readSync, type
 import { open } from "node:fs/promises";
 import { hasErrno } from "../core/errors.js";
 import type { Pace } from "../core/pace.js";
-import { hashObject, type ObjectFormat, type ObjectSink, type Oid, startHash } from "../git/objects.js";
+import { hashBlobStream, hashObject, type ObjectFormat, type ObjectSink, type Oid } from "../git/objects.js";
 import { type Content, LINK_MODE, PERMISSIONS, type Skipped } from "./entry.js";
 import { NO_STAMP, type Stamp, stampOf } from "./stamp.js";
 
@@ -41,13 +41,9 @@ export function hashingSink(format: ObjectFormat): ContentSink {
     has: () => false,
     add: (type, content) => hashObject(format, type, content),
     async addStream(size, read) {
-      const hash = startHash(format, "blob", size);
-      let seen = 0;
-      for await (const chunk of read()) {
-        hash.update(chunk);
-        seen += chunk.length;
-      }
-      return seen === size ? hash.digest("hex") : undefined;
+      const { chunks, oid } = hashBlobStream(format, size, read());
+      for await (const _chunk of chunks);
+      return oid();
     },
     relieve: () => undefined,
   };

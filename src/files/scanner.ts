@@ -152,7 +152,7 @@ export class Scanner {
 
   /** Waits for the second scan, so that a program that takes one checkpoint never pays for it. */
   private async startWatcherIfItPays(): Promise<void> {
-    if (!this.mayWatch || this.watcher) return;
+    if (!this.mayWatch || this.watcher || !Watcher.hasRoom) return;
     const files = this.knownFiles;
     if (this.options.watch === "auto" && files < WATCH_FROM_FILES) return;
     this.watcher = await Watcher.start(this.root, files);

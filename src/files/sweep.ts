@@ -41,7 +41,8 @@ export async function sweep(top: FolderNode, marks: Marks, options: SweepOptions
 
 /** A view into the loaded cache would take all of that cache with it to the other thread. */
 function detached(folder: CheckedFolder): CheckedFolder {
-  return { ...folder, numbers: folder.numbers.slice() };
+  const { numbers } = folder;
+  return numbers.byteLength === numbers.buffer.byteLength ? folder : { ...folder, numbers: numbers.slice() };
 }
 
 /** Checks the folders themselves, and gives their files in batches. */

@@ -11,14 +11,16 @@ const HARMLESS = [
   constants.errno.ENAMETOOLONG,
 ];
 
-/** Editors need watches too, so one process takes only this share of the user's for single files. */
-const SHARE_FOR_FILES = 1 / 8;
+/** Editors and dev servers need watches too, so one process takes only these shares of the user's. */
+const SHARES = { folders: 1 / 2, files: 1 / 8 };
+/** A user has 128 by default, for all programs together. */
+const MOST_WATCHERS = 32;
 
 const openWatchers = new Set<Watcher>();
 
 /** Turns the kernel's events into marks. It is read only on demand, so it keeps no process alive. */
 export class Watcher {
-  /** The kernel has refused a watch, so events can no longer be complete. */
+  /** A folder could not be watched, so events can no longer be complete. */
   isExhausted = false;
   private readonly folders = new Map<number, BytePath>();
   private readonly files = new Map<number, BytePath>();
@@ -30,10 +32,14 @@ export class Watcher {
     private readonly root: BytePath,
     expectedFiles: number,
   ) {
-    this.watchesFiles = expectedFiles <= this.spareFileWatches();
+    this.watchesFiles = expectedFiles <= this.spareWatches("files");
     // A deep scan meets every folder and file, and so watches each one.
     this.marks.deep = true;
     openWatchers.add(this);
+  }
+
+  static get hasRoom(): boolean {
+    return openWatchers.size < MOST_WATCHERS;
   }
 
   static async start(root: BytePath, expectedFiles: number): Promise<Watcher | undefined> {
@@ -43,6 +49,8 @@ export class Watcher {
 
   /** Call it before listing the folder, so that no change falls between the two. */
   watchFolder(path: BytePath): void {
+    this.isExhausted ||= this.spareWatches("folders") <= 0;
+    if (this.isExhausted) return;
     const watch = this.inotify.watch(path === "" ? this.root : `${this.root}/${path}`, "folder");
     if (watch >= 0) this.folders.set(watch, path);
     else if (!HARMLESS.includes(-watch)) this.isExhausted = true;
@@ -50,7 +58,7 @@ export class Watcher {
 
   /** Only a file's own watch hears of a new hard link to it, and of writes through that link. */
   watchFile(path: BytePath): void {
-    if (!this.watchesFiles || this.spareFileWatches() <= 0) return;
+    if (!this.watchesFiles || this.spareWatches("files") <= 0) return;
     const watch = this.inotify.watch(`${this.root}/${path}`, "file");
     if (watch >= 0) this.files.set(watch, path);
   }
@@ -80,9 +88,9 @@ export class Watcher {
     this.inotify.close();
   }
 
-  private spareFileWatches(): number {
-    let spare = this.inotify.limit * SHARE_FOR_FILES;
-    for (const { files } of openWatchers) spare -= files.size;
+  private spareWatches(kind: keyof typeof SHARES): number {
+    let spare = this.inotify.limit * SHARES[kind];
+    for (const watcher of openWatchers) spare -= watcher[kind].size;
     return spare;
   }
 

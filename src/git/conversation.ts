@@ -8,16 +8,32 @@ export class Conversation {
   private readonly chunks: AsyncIterator<Buffer>;
   private unread: Buffer = Buffer.alloc(0);
   private lastAnswer: Promise<unknown> = Promise.resolve();
+  private unanswered = 0;
 
   constructor(git: Git, args: readonly string[]) {
     this.process = git.start(args);
     this.chunks = this.process.stdout[Symbol.asyncIterator]();
   }
 
+  /** Whether it has answered every question in full, and could answer more. */
+  get isIdle(): boolean {
+    return this.unanswered === 0 && this.process.isRunning();
+  }
+
+  /** Until the next question, it does not keep this process alive. */
+  rest(): void {
+    this.process.setAwaited(false);
+  }
+
   /** Sends `question` now, and calls `listen` once all earlier answers have been read. */
   ask<T>(question: string, listen: () => Promise<T>): Promise<T> {
+    if (this.unanswered++ === 0) this.process.setAwaited(true);
     this.process.stdin.write(question, "latin1");
-    const answer = this.lastAnswer.then(listen);
+    const answer = this.lastAnswer.then(async () => {
+      const heard = await listen();
+      this.unanswered--;
+      return heard;
+    });
     this.lastAnswer = answer;
     return answer;
   }
@@ -46,6 +62,7 @@ export class Conversation {
   }
 
   async end(): Promise<void> {
+    this.process.setAwaited(true);
     this.process.stdin.end();
     this.process.stdout.destroy();
     // A failure has already reached whoever asked a question.

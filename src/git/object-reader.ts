@@ -32,10 +32,45 @@ export class ObjectReader {
     return this.conversation;
   }
 
+  get isIdle(): boolean {
+    return this.conversation?.isIdle ?? false;
+  }
+
   async close(): Promise<void> {
     const { conversation } = this;
     this.conversation = undefined;
     await conversation?.end();
+  }
+}
+
+const KEPT_MS = 10_000;
+
+/** Keeps a reader running for a while after its use, since starting git costs more than most questions. */
+export class KeptReader {
+  private kept: ObjectReader | undefined;
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(private readonly git: Git) {}
+
+  /** The caller has it alone until `giveBack`. */
+  take(): ObjectReader {
+    const { kept } = this;
+    this.kept = undefined;
+    clearTimeout(this.timer);
+    if (kept?.isIdle) return kept;
+    void kept?.close();
+    return new ObjectReader(this.git);
+  }
+
+  async giveBack(reader: ObjectReader): Promise<void> {
+    if (this.kept || !reader.isIdle) return reader.close();
+    reader.start().rest();
+    this.kept = reader;
+    this.timer = setTimeout(() => void this.close(), KEPT_MS).unref();
+  }
+
+  close(): Promise<void> {
+    return this.take().close();
   }
 }
 

@@ -55,6 +55,20 @@ export function hashObject(format: ObjectFormat, type: ObjectType, content: Buff
   return hash(format, scratch.subarray(0, size));
 }
 
+/** Hashes chunks as they pass. Once all have, `oid` names them, unless they came to another size. */
+export function hashBlobStream(format: ObjectFormat, size: number, source: AsyncIterable<Buffer>) {
+  const hash = startHash(format, "blob", size);
+  let seen = 0;
+  async function* pass() {
+    for await (const chunk of source) {
+      hash.update(chunk);
+      seen += chunk.length;
+      yield chunk;
+    }
+  }
+  return { chunks: pass(), oid: () => (seen === size ? hash.digest("hex") : undefined) };
+}
+
 /** Git sorts a folder as if its name ended in a slash. */
 export function encodeTree(entries: readonly TreeEntry[]): Buffer {
   const sorted = entries.map((entry) => ({ entry, key: entry.mode === Mode.tree ? `${entry.name}/` : entry.name }));

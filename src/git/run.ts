@@ -1,4 +1,5 @@
 import { spawn } from "node:child_process";
+import type { Socket } from "node:net";
 import { delimiter } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { CoppiceError, hasErrno } from "../core/errors.js";
@@ -33,6 +34,9 @@ export interface GitProcess {
   readonly stdout: Readable;
   /** Waits for git to end, and throws unless its exit code is accepted. */
   finish(accept?: RunOptions["accept"]): Promise<number>;
+  isRunning(): boolean;
+  /** Whether it keeps this process alive, as it does at first. */
+  setAwaited(isAwaited: boolean): void;
 }
 
 /** Git takes this name on Windows too, where it cannot open the one that Node gives. */
@@ -126,7 +130,7 @@ export class Git {
       stdio: lock === undefined ? "pipe" : ["pipe", "pipe", "pipe", lock],
       windowsHide: true,
     });
-    const { stdin, stdout, stderr } = child as { stdin: Writable; stdout: Readable; stderr: Readable };
+    const { stdin, stdout, stderr } = child as unknown as Record<"stdin" | "stdout" | "stderr", Socket>;
     const complaints: Buffer[] = [];
     stderr.on("data", (chunk) => complaints.push(chunk));
     // Git may end without reading all of its input; its exit code tells the story.
@@ -155,7 +159,10 @@ export class Git {
         hint: "Fix what git reports, then try again.",
       });
     };
-    return { stdin, stdout, finish };
+    const setAwaited = (isAwaited: boolean) => {
+      for (const handle of [child, stdin, stdout, stderr]) handle[isAwaited ? "ref" : "unref"]();
+    };
+    return { stdin, stdout, finish, setAwaited, isRunning: () => (child.exitCode ?? child.signalCode) === null };
   }
 }
 

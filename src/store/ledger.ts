@@ -1,6 +1,5 @@
 import {
   closeSync,
-  fdatasync,
   fstatSync,
   ftruncateSync,
   mkdirSync,
@@ -14,16 +13,14 @@ import {
   writeSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { promisify } from "node:util";
 import { hasErrno, ifExists } from "../core/errors.js";
-import { replaceFile, syncPath, writeSynced } from "../files/durable.js";
+import { replaceFile, syncData, syncPath, withFile, writeSynced } from "../files/durable.js";
 import type { GitObject, Oid } from "../git/objects.js";
 import { CHECKSUM_SIZE, decodeFrames, encodeFrame } from "./log-frames.js";
 import { type ObjectPool, UnpackedObjects } from "./object-pool.js";
 import { compact } from "./packs.js";
 import type { Store } from "./store.js";
 
-const syncData = promisify(fdatasync);
 const PUBLISH_ABOVE = 8 * 2 ** 20;
 
 /**
@@ -85,17 +82,7 @@ export class Ledger<State> {
   async commit(state: State, refs: Record<string, Oid> = {}): Promise<void> {
     const { all, unlogged } = this.unpacked;
     const frame = encodeFrame({ state, refs, objects: [...unlogged].map((oid) => [oid, all.get(oid) as GitObject]) });
-    const fd = openSync(this.file, "r+");
-    try {
-      for (let written = 0; written < frame.length; )
-        written += writeSync(fd, frame, written, frame.length - written, this.size + written);
-      await syncData(fd);
-    } catch (error) {
-      ftruncateSync(fd, this.size);
-      throw error;
-    } finally {
-      closeSync(fd);
-    }
+    await withFile(this.file, "r+", (fd) => this.append(fd, frame));
     unlogged.clear();
     Object.assign(this.refs, refs);
     this.note(state, this.frames + 1, this.size + frame.length, frame);
@@ -108,6 +95,17 @@ export class Ledger<State> {
     await this.writeRefs();
     await this.restart(this.state);
     await compact(this.store, this.temporaryFolder);
+  }
+
+  private async append(fd: number, frame: Buffer): Promise<void> {
+    try {
+      for (let written = 0; written < frame.length; )
+        written += writeSync(fd, frame, written, frame.length - written, this.size + written);
+      await syncData(fd);
+    } catch (error) {
+      ftruncateSync(fd, this.size);
+      throw error;
+    }
   }
 
   private isAsLeft(fd: number): boolean {

@@ -17,15 +17,15 @@ import type { Pace } from "../core/pace.js";
 import { syncPath } from "../files/durable.js";
 import type { ObjectSource } from "../files/manifest.js";
 import type { ContentSink } from "../files/read.js";
-import { ObjectReader } from "../git/object-reader.js";
+import type { ObjectReader } from "../git/object-reader.js";
 import {
   type GitObject,
+  hashBlobStream,
   hashObject,
   type ObjectFormat,
   type ObjectType,
   type Oid,
   objectHeader,
-  startHash,
 } from "../git/objects.js";
 import { encodePack } from "../git/pack.js";
 import { writePack } from "./packs.js";
@@ -61,7 +61,7 @@ export class ObjectPool implements ContentSink, ObjectSource {
   readonly format: ObjectFormat;
   /** How much it has moved from memory to the disk, before compression. */
   bytesWritten = 0;
-  private readonly reader: ObjectReader;
+  private borrowed: ObjectReader | undefined;
 
   constructor(
     private readonly store: Store,
@@ -70,7 +70,6 @@ export class ObjectPool implements ContentSink, ObjectSource {
     private readonly pace: Pace,
   ) {
     this.format = store.format;
-    this.reader = new ObjectReader(store.git);
   }
 
   /** Objects are added leaves first, so whatever a present object refers to is present too. */
@@ -92,14 +91,14 @@ export class ObjectPool implements ContentSink, ObjectSource {
   }
 
   async addStream(size: number, read: () => AsyncIterable<Buffer>): Promise<Oid | undefined> {
-    const first = this.measure(size, read);
+    const first = hashBlobStream(this.format, size, read());
     let sample: Buffer | undefined;
     for await (const chunk of first.chunks) sample ??= Buffer.from(chunk);
     const oid = first.oid();
     if (oid === undefined || this.has(oid)) return oid;
 
     // The file may change between the two readings, so the second names its own bytes.
-    const second = this.measure(size, read);
+    const second = hashBlobStream(this.format, size, read());
     const temporary = join(this.temporaryFolder, "blob");
     const loose = async function* () {
       yield Buffer.from(objectHeader("blob", size));
@@ -164,27 +163,21 @@ export class ObjectPool implements ContentSink, ObjectSource {
     }
   }
 
-  close(): Promise<void> {
-    return this.reader.close();
+  async close(): Promise<void> {
+    const { borrowed } = this;
+    this.borrowed = undefined;
+    if (borrowed) await this.store.reader.giveBack(borrowed);
+  }
+
+  private get reader(): ObjectReader {
+    this.borrowed ??= this.store.reader.take();
+    return this.borrowed;
   }
 
   private missing(oid: Oid): never {
     throw new CoppiceError("damaged", `The store has lost object ${oid}.`, {
       hint: "Other checkpoints may be whole. `coppice doctor` names those that are not.",
     });
-  }
-
-  private measure(size: number, read: () => AsyncIterable<Buffer>) {
-    const hash = startHash(this.format, "blob", size);
-    let seen = 0;
-    const chunks = (async function* () {
-      for await (const chunk of read()) {
-        hash.update(chunk);
-        seen += chunk.length;
-        yield chunk;
-      }
-    })();
-    return { chunks, oid: () => (seen === size ? hash.digest("hex") : undefined) };
   }
 
   private async installLoose(temporary: string, oid: Oid | undefined): Promise<Oid | undefined> {

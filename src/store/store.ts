@@ -5,6 +5,7 @@ import { CoppiceError, ifExists } from "../core/errors.js";
 import { Pace } from "../core/pace.js";
 import { replaceFile, syncPath, writeSynced } from "../files/durable.js";
 import { ObjectFolder, readShallow } from "../git/object-folder.js";
+import { KeptReader } from "../git/object-reader.js";
 import type { ObjectFormat } from "../git/objects.js";
 import { Git, NO_FILE } from "../git/run.js";
 import { adoptObjects, type Boundaries } from "./adopt.js";
@@ -40,6 +41,7 @@ export class Store {
   readonly format: ObjectFormat;
   readonly objects: ObjectFolder;
   readonly git: Git;
+  readonly reader: KeptReader;
   /** For what is written while objects are kept and no workspace is locked. `gc` empties it. */
   readonly scratchFolder: string;
 
@@ -52,13 +54,14 @@ export class Store {
     this.format = identity.objectFormat;
     this.objects = new ObjectFolder(join(path, "objects"), this.format);
     this.git = new Git({ cwd: path, ...SEALED }).with({ env: { GIT_DIR: path } });
+    this.reader = new KeptReader(this.git);
   }
 
   /** The store at `path`, if there is one. `known` is kept if that is still what is there. */
   static open(path: string, known?: Store): Store | undefined {
     const identity = readIdentity(path);
     if (known && known.id === identity?.id) return known;
-    known?.objects.close();
+    void known?.close();
     return identity && new Store(path, identity);
   }
 
@@ -100,6 +103,12 @@ export class Store {
       await this.exclusively({}, () => this.writeIdentity(randomUUID()));
       return work();
     });
+  }
+
+  /** Frees what it holds open. It can still be used. */
+  close(): Promise<void> {
+    this.objects.close();
+    return this.reader.close();
   }
 
   /** Records where history stops and whether objects may be absent, as the project has it. */

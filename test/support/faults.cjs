@@ -4,17 +4,17 @@ const childProcess = require("node:child_process");
 const fs = require("node:fs");
 
 const { kind, at, calls } = JSON.parse(process.env.FAULT);
-const NEED_ROOM = ["copyFileSync", "linkSync", "symlinkSync", "writeFileSync", "writeSync", "writevSync", "open"];
+const NEED_ROOM = ["copyFileSync", "linkSync", "symlinkSync", "writeFileSync", "writeSync", "writevSync"];
 const MAY_NEED_ROOM = ["fdatasync", "mkdirSync", "renameSync", "spawn"];
 const NEED_NONE = ["chmodSync", "rmdirSync", "rmSync", "unlinkSync"];
 const { writeSync } = fs;
 const steps = [];
 
 /** A fault at such a call would only repeat the fault at the next. */
-function changesNothing(name, [target, flags]) {
+function changesNothing(name, [target]) {
   if (name === "mkdirSync") return fs.existsSync(target);
   if (name === "rmSync") return !fs.lstatSync(target, { throwIfNoEntry: false });
-  return target === 1 || target === 2 || (name === "open" && flags === "r");
+  return target === 1 || target === 2;
 }
 
 function faultsFor(name) {
@@ -23,7 +23,7 @@ function faultsFor(name) {
 }
 
 for (const name of calls ?? [...NEED_ROOM, ...MAY_NEED_ROOM, ...NEED_NONE]) {
-  const owner = { spawn: childProcess, open: fs.promises }[name] ?? fs;
+  const owner = name === "spawn" ? childProcess : fs;
   const original = owner[name];
   owner[name] = (...args) => {
     if (changesNothing(name, args)) return original(...args);
