@@ -1,13 +1,13 @@
 // For people who test their own agent hosts: nothing here can reach the checkout that the tests run from.
 import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
-import { devNull, tmpdir } from "node:os";
+import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { Pace } from "./core/pace.js";
 import { toBytePath, toText } from "./core/paths.js";
 import { pathInside } from "./core/selection.js";
 import { deleteTree } from "./files/tree.js";
 import { withoutRepositoryVariables } from "./git/environment.js";
-import { Git } from "./git/run.js";
+import { Git, NO_FILE } from "./git/run.js";
 import { requireFolder } from "./workspaces/layout.js";
 import { resolveTaskFolder, type Task } from "./workspaces/task-folder.js";
 
@@ -38,7 +38,7 @@ export interface RepositoryOptions {
 }
 
 const TEST_ENV = {
-  GIT_CONFIG_GLOBAL: devNull,
+  GIT_CONFIG_GLOBAL: NO_FILE,
   GIT_CONFIG_NOSYSTEM: "1",
   GIT_ALLOW_PROTOCOL: "file",
   GIT_AUTHOR_NAME: "Test",

@@ -1,4 +1,6 @@
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import type { Socket } from "node:net";
 import { constants } from "node:os";
 import { throwIfAborted } from "./pace.js";
 
@@ -21,6 +23,7 @@ export interface TreeResult {
   readonly tail: string;
 }
 
+const HAS_GROUPS = process.platform !== "win32";
 const TAIL_BYTES = 4096;
 const GRACE_MS = 2000;
 /** A process left in the background can hold the pipes open for ever. */
@@ -36,35 +39,53 @@ export async function runTree(command: string | readonly string[], options: Tree
     env: { ...env, PWD: cwd },
     shell: typeof command === "string",
     stdio: ["ignore", "pipe", "pipe"],
-    detached: true,
+    detached: HAS_GROUPS,
+    windowsHide: true,
   });
   let tail = Buffer.alloc(0);
   for (const stream of ["stdout", "stderr"] as const) {
-    child[stream].on("data", (chunk) => {
+    // Without pipes, as when there are too many open files, the error comes below.
+    child[stream]?.on("data", (chunk) => {
       tail = Buffer.concat([tail, chunk]).subarray(-TAIL_BYTES);
       onOutput?.(chunk, stream);
     });
   }
-  await new Promise((resolve, reject) => child.once("spawn", resolve).once("error", reject));
+  await once(child, "spawn");
   const pid = child.pid as number;
   options.onStart?.(pid);
 
-  let timer: NodeJS.Timeout | undefined;
+  let killer: NodeJS.Timeout | undefined;
   const stop = () => {
     signalGroup(pid, "SIGTERM");
-    timer = setTimeout(signalGroup, GRACE_MS, pid, "SIGKILL");
+    killer = setTimeout(signalGroup, GRACE_MS, pid, "SIGKILL");
   };
   if (signal?.aborted) stop();
   signal?.addEventListener("abort", stop);
-  child.once("exit", () => {
-    signal?.removeEventListener("abort", stop);
-    clearTimeout(timer);
-    if (!options.keepsBackground || signal?.aborted) signalGroup(pid, "SIGKILL");
-    timer = setTimeout(() => setImmediate(() => [child.stdout.destroy(), child.stderr.destroy()]), DRAIN_MS);
+  const closed = once(child, "close");
+  const [code, endedBy] = await once(child, "exit");
+  signal?.removeEventListener("abort", stop);
+
+  // A shell ends at the first signal, and what it has started needs the grace to write its last files.
+  clearTimeout(killer);
+  if (signal?.aborted) await within(GRACE_MS, closed);
+  const lingers = options.keepsBackground && !signal?.aborted;
+  if (!lingers && HAS_GROUPS) signalGroup(pid, "SIGKILL");
+  await within(DRAIN_MS, closed);
+  // A server would die at its next line of output if nobody read it.
+  for (const pipe of [child.stdout, child.stderr] as Socket[]) {
+    if (lingers && !pipe.destroyed) pipe.unref();
+    else pipe.destroy();
+  }
+  return { exitCode: exitCodeOf(code, endedBy), tail: tail.toString() };
+}
+
+/** After the time is up, what has arrived meanwhile is still read. */
+function within(ms: number, event: Promise<unknown>): Promise<unknown> {
+  let timer: NodeJS.Timeout;
+  const timeIsUp = new Promise((resolve) => {
+    timer = setTimeout(() => setImmediate(resolve), ms);
   });
-  const exitCode = await new Promise<number>((resolve) => child.once("close", (...end) => resolve(exitCodeOf(...end))));
-  clearTimeout(timer);
-  return { exitCode, tail: tail.toString() };
+  return Promise.race([event, timeIsUp]).finally(() => clearTimeout(timer));
 }
 
 export function exitCodeOf(code: number | null, signal: NodeJS.Signals | null): number {
@@ -74,6 +95,7 @@ export function exitCodeOf(code: number | null, signal: NodeJS.Signals | null): 
 /** A group that has ended already is no failure. */
 export function signalGroup(pid: number, signal: NodeJS.Signals): void {
   try {
-    process.kill(-pid, signal);
+    if (HAS_GROUPS) process.kill(-pid, signal);
+    else spawnSync("taskkill", ["/pid", String(pid), "/T", "/F"], { windowsHide: true });
   } catch {}
 }

@@ -1,6 +1,8 @@
 import * as fs from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
+import { runTree } from "../../src/core/process-tree.js";
+import { scratchFolder } from "../support/sandbox.js";
 import {
   evidenceOf,
   failuresOf,
@@ -21,7 +23,7 @@ async function hanging(more = {}) {
   repo.write({
     board,
     "t/hangs.sh": `mkdir tmp; echo half > tmp/proof; echo scratch > "$TMPDIR/note"
-      sleep 600 & child=$!; setsid sleep 600 & echo $$ $child $! > "$(cat board).new"; mv "$(cat board).new" "$(cat board)"; wait`,
+      sleep 600 & child=$!; setsid sleep 600 > /dev/null 2>&1 & echo $$ $child $! > "$(cat board).new"; mv "$(cat board).new" "$(cat board)"; wait`,
   });
   const pids = () => fs.readFileSync(board, "utf8").trim().split(" ");
   const expectEnded = async (result) => {
@@ -89,6 +91,14 @@ describe("a run that ends early ends its process trees and keeps its evidence", 
     await expectEnded(result);
     expect((await repo.project.tests.run({ command: "test ! -e tmp" })).kind).toBe("passed");
   });
+});
+
+test("what a shell has started has time to write its last files", async () => {
+  const folder = scratchFolder();
+  const stopper = new AbortController();
+  const line = `sh -c 'trap "sleep 0.05; echo x > trace; exit" TERM; echo up; while :; do sleep 0.01; done'; true`;
+  await runTree(line, { cwd: folder.path, env: process.env, signal: stopper.signal, onOutput: () => stopper.abort() });
+  expect(folder.read("trace")).toBe("x\n");
 });
 
 describe("evidence", () => {
