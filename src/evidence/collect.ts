@@ -1,4 +1,4 @@
-import { mkdirSync, readlinkSync, rmSync, statSync, utimesSync } from "node:fs";
+import { existsSync, mkdirSync, readlinkSync, rmSync, statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { type Capture, capture } from "../checkpoints/capture.js";
@@ -26,7 +26,14 @@ export interface CollectResult {
   readonly kind: "collected" | "incomplete";
   readonly files: readonly EvidenceFile[];
   readonly left: readonly LeftFile[];
-  readonly failures: readonly { readonly path: string; readonly message: string }[];
+  readonly failures: readonly Failure[];
+}
+
+interface Failure {
+  readonly path: string;
+  readonly message: string;
+  /** Something still writes it, such as a server that a setup has started. */
+  readonly isInUse?: boolean;
 }
 
 /** A time on the folder's own clock. Files changed before this call are older, and files changed after are not. */
@@ -51,30 +58,38 @@ export async function collectEvidence(held: LockedWorkspace, request: CollectReq
   const outputs = await findOutputs(held, request, request.present ?? (await capture(held, { full: true })));
   const kept = new Map(readManifest(run).files.flatMap((file) => (file.worker === worker ? [[file.path, file]] : [])));
   const pending = [];
+  const grown = new Set<string>();
   for (const output of outputs.sort(byWorth)) {
     const place = placeOf(worker, output);
-    if (!(await isKeptAlready(output, kept.get(place.path)))) pending.push({ output, ...place });
+    const state = await compareWithCopy(output, kept.get(place.path));
+    if (state !== "same") pending.push({ output, ...place });
+    if (state === "grown") grown.add(place.path);
   }
   const paths = pending.map(({ path }) => path);
-  const earlier = await supersede(run, [...kept.values()], paths);
+  const moved = await supersede(run, [...kept.values()], paths);
   mkdirSync(run, { recursive: true });
   // A copy that the manifest does not name was cut short by a crash.
   for (const path of paths) ifExists(() => rmSync(join(run, path), { recursive: true }));
 
   const files: EvidenceFile[] = [];
   const left: LeftFile[] = [];
-  const failures: { path: string; message: string }[] = [];
-  let room = earlier.reduce((bytes, { size }) => bytes - size, held.config.evidence.maxMib * MIB);
+  const failures: Failure[] = [];
+  // A log that has only been added to holds its earlier copy, which goes once the new one is safe.
+  const spare: EvidenceFile[] = [];
+  let room = [...kept.values()].reduce((bytes, { size }) => bytes - size, held.config.evidence.maxMib * MIB);
   for (const { output, path, original } of pending) {
     const { source, stats } = output;
+    const beginning = grown.has(path) ? moved.get(path) : undefined;
+    const freed = beginning?.size ?? 0;
     try {
       if (stats === "unreadable") failures.push({ path, message: "It cannot be read." });
       else if (stats.isSymbolicLink()) left.push({ path, reason: "link", target: readlinkSync(source) });
       else if (!stats.isFile()) left.push({ path, reason: "special" });
-      else if (stats.size > room) left.push({ path, reason: "too-large", size: stats.size });
+      else if (stats.size > room + freed) left.push({ path, reason: "too-large", size: stats.size });
       else {
         const digest = await writeVerified(join(run, path), readInside(source));
-        room -= digest.size;
+        room -= digest.size - freed;
+        if (beginning) spare.push(beginning);
         files.push({
           path,
           ...digest,
@@ -87,26 +102,30 @@ export async function collectEvidence(held: LockedWorkspace, request: CollectReq
       }
       await held.pace.step("writing");
     } catch (error) {
-      failures.push({ path, message: explain(error).message });
+      const { code, message } = explain(error);
+      failures.push({ path, message, isInUse: code === "busy" || !existsSync(source) });
     }
   }
   if (files.length + left.length > 0) {
     await syncBelow(run, files);
-    await addToManifest(run, { files, left });
+    await addToManifest(run, { files, left }, spare);
+    for (const { path } of spare) rmSync(join(run, path));
   }
+  const earlier = [...kept.values()].map((file) => moved.get(file.path) ?? file);
   return {
     kind: failures.length === 0 ? "collected" : "incomplete",
-    files: [...earlier, ...files].sort(byPath),
+    files: [...earlier.filter((file) => !spare.includes(file)), ...files].sort(byPath),
     left: left.sort(byPath),
     failures: failures.sort(byPath),
   };
 }
 
-async function isKeptAlready({ source, stats }: Output, kept: EvidenceFile | undefined): Promise<boolean> {
-  if (kept === undefined || stats === "unreadable" || stats.size !== kept.size) return false;
-  if (stats.ctimeMs === kept.changedMs) return true;
+async function compareWithCopy({ source, stats }: Output, copy: EvidenceFile | undefined) {
+  if (copy === undefined || stats === "unreadable" || stats.size < copy.size) return "other";
+  if (stats.size === copy.size && stats.ctimeMs === copy.changedMs) return "same";
   // A file that cannot be read fails again, and is reported, when it is copied.
-  return (await measure(readInside(source)).catch(() => undefined))?.sha256 === kept.sha256;
+  const beginning = await measure(readInside(source, copy.size)).catch(() => undefined);
+  return beginning?.sha256 !== copy.sha256 ? "other" : stats.size === copy.size ? "same" : "grown";
 }
 
 /** A manifest is JSON, so a name that is not UTF-8 is spelled in ASCII. */

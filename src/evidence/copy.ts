@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import {
   closeSync,
   constants,
+  existsSync,
   fstatSync,
   mkdirSync,
   openSync,
@@ -11,7 +12,7 @@ import {
   writeSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { CoppiceError } from "../core/errors.js";
+import { CoppiceError, type ErrorCode, hasErrno } from "../core/errors.js";
 import { Pace } from "../core/pace.js";
 import { ancestorsOf } from "../core/paths.js";
 import { syncPath } from "../files/durable.js";
@@ -27,22 +28,24 @@ const CHUNK_SIZE = 2 ** 20;
 const SYNCS_AT_ONCE = 32;
 
 /** Reads a regular file whose real path is `path`. If any name along it has become a link, nothing is read. */
-export function* readInside(path: string | Buffer): Generator<Buffer> {
+export function* readInside(path: string | Buffer, mostBytes = Infinity): Generator<Buffer> {
   const fd = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
   try {
     const before = fstatSync(fd);
     // Linux tells where the open file itself is, which no later swap can disguise.
     const real = realpathSync.native(process.platform === "linux" ? `/proc/self/fd/${fd}` : path, "buffer");
-    if (!before.isFile() || !real.equals(Buffer.from(path))) throw changed("It now lies behind a link, or is no file.");
-    for (let at = 0; at < before.size; ) {
-      const chunk = Buffer.allocUnsafe(Math.min(CHUNK_SIZE, before.size - at));
+    if (!before.isFile() || !real.equals(Buffer.from(path)))
+      throw changed("file-system", "It now lies behind a link, or is no file.");
+    for (let at = 0, end = Math.min(before.size, mostBytes); at < end; ) {
+      const chunk = Buffer.allocUnsafe(Math.min(CHUNK_SIZE, end - at));
       const read = readSync(fd, chunk, 0, chunk.length, at);
       if (read === 0) break;
       at += read;
       yield chunk.subarray(0, read);
     }
     const after = fstatSync(fd);
-    if (after.size !== before.size || after.mtimeMs !== before.mtimeMs) throw changed("It changed while it was read.");
+    if (after.size !== before.size || after.mtimeMs !== before.mtimeMs)
+      throw changed("busy", "It changed while it was read.");
   } finally {
     closeSync(fd);
   }
@@ -77,9 +80,20 @@ export async function* readExpecting(file: Digest & { path: string }, chunks: Ch
   });
 }
 
+/** Node's own recursive `mkdir` never ends where a folder exists and takes no new names, as in /proc. */
+export function makeFolder(path: string): void {
+  if (existsSync(path) || path === dirname(path)) return;
+  makeFolder(dirname(path));
+  try {
+    mkdirSync(path);
+  } catch (error) {
+    if (!hasErrno(error, "EEXIST")) throw error;
+  }
+}
+
 /** Creates a file where there is none, and reads it back. A copy that fails leaves nothing. */
 export async function writeVerified(path: string, chunks: Chunks): Promise<Digest> {
-  mkdirSync(dirname(path), { recursive: true });
+  makeFolder(dirname(path));
   const fd = openSync(path, "wx");
   try {
     const written = await measure(chunks, (chunk) => {
@@ -101,6 +115,6 @@ export async function syncBelow(folder: string, files: readonly { path: string }
   while (all.length > 0) await Promise.all(all.splice(-SYNCS_AT_ONCE).map((path) => syncPath(join(folder, path))));
 }
 
-function changed(message: string): CoppiceError {
-  return new CoppiceError("file-system", message, { hint: "Stop whatever still writes there, then try again." });
+function changed(code: ErrorCode, message: string): CoppiceError {
+  return new CoppiceError(code, message, { hint: "Stop whatever still writes there, then try again." });
 }

@@ -1,11 +1,11 @@
-import { lstatSync, mkdirSync, readdirSync, realpathSync, renameSync, rmSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, readdirSync, realpathSync, renameSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { Readable } from "node:stream";
 import { CoppiceError, explain, ifExists } from "../core/errors.js";
 import { type OperationOptions, Pace } from "../core/pace.js";
 import { createFrom, syncPath } from "../files/durable.js";
 import { requireAbsolute } from "./bundle.js";
-import { type Chunks, readExpecting, readInside, syncBelow, writeVerified } from "./copy.js";
+import { type Chunks, makeFolder, readExpecting, readInside, syncBelow, writeVerified } from "./copy.js";
 import { type Filters, filter, matcher } from "./globs.js";
 import {
   type EvidenceFile,
@@ -47,13 +47,14 @@ interface Part {
   read(): Chunks;
 }
 
+const DRAFT = ".coppice-draft";
 const COMPRESSED = /\.(png|jpe?g|gif|webp|webm|mp4|zip|gz|br|zst)$/i;
 
 /** The export appears under its name only when it is whole. */
 export async function exportRun(folder: string, settings: Filters, options: ExportOptions): Promise<ExportResult> {
   const { out, dryRun } = options;
-  const format = /\.zip$/i.test(out) ? "zip" : "folder";
-  requireVacant(out, format);
+  const format = isZip(out) ? "zip" : "folder";
+  requireVacant(out);
   const whyWithheld = judge(settings, options);
   const root = realpathSync.native(folder);
   const manifest = await withOwnFiles(root, readManifest(root));
@@ -108,24 +109,35 @@ function underPortableName(file: EvidenceFile): EvidenceFile {
   return path === file.path ? file : { original: { path: pathInWorker(file.path) }, ...file, path };
 }
 
-function requireVacant(out: string, format: ExportResult["format"]): void {
+export function requireVacant(out: string): void {
   requireAbsolute(out);
   const stats = ifExists(() => lstatSync(out));
-  if (stats === undefined || (format === "folder" && stats.isDirectory() && readdirSync(out).length === 0)) return;
+  if (stats === undefined) return;
+  if (!isZip(out) && stats.isDirectory() && readdirSync(out).every((name) => name === DRAFT)) return;
   throw new CoppiceError("refused", `${out} exists already.`, {
     hint: "An export overwrites nothing. Name a new path, or delete that one.",
   });
 }
 
+function isZip(out: string): boolean {
+  return /\.zip$/i.test(out);
+}
+
+/** A folder that exists may be a mounted volume, or somebody's working folder, so it is filled and not replaced. */
 async function publish(out: string, write: (draft: string) => Promise<void>): Promise<void> {
-  mkdirSync(dirname(out), { recursive: true });
-  const draft = join(dirname(out), `.${basename(out)}.coppice-draft`);
+  const isThere = existsSync(out);
+  const draft = isThere ? join(out, DRAFT) : join(dirname(out), `.${basename(out)}${DRAFT}`);
+  makeFolder(dirname(out));
   // An export that was killed left its draft.
   rmSync(draft, { recursive: true, force: true });
   try {
+    if (!isZip(out)) mkdirSync(draft);
     await write(draft);
-    (lstatSync(draft).isDirectory() ? renameSync : createFrom)(draft, out);
-    await syncPath(dirname(out));
+    if (isThere) {
+      const manifestLast = [...readdirSync(draft).filter((name) => name !== MANIFEST), MANIFEST];
+      for (const name of manifestLast) renameSync(join(draft, name), join(out, name));
+    } else (isZip(out) ? createFrom : renameSync)(draft, out);
+    await syncPath(dirname(draft));
   } finally {
     rmSync(draft, { recursive: true, force: true });
   }

@@ -8,11 +8,21 @@ export interface Filters {
 
 export type Matcher = (path: string) => boolean;
 
-/** As in `.gitignore`, a glob without a slash matches at any depth, and a folder stands for all that it holds. */
+/**
+ * As in `.gitignore`, a glob without a slash matches at any depth, a folder stands for all that it
+ * holds, and one that begins with `!` takes back what earlier ones have matched.
+ */
 export function matcher(globs: readonly string[]): Matcher {
-  const patterns = globs.map(tidy).flatMap((glob) => [glob, `${glob}/**`]);
-  const matches = picomatch(patterns, { dot: true, nonegate: true });
-  return (path) => matches(path.normalize());
+  const rules = globs.map((given) => {
+    const negation = /^\s*!(?!\()/;
+    // Folders such as `app/(shop)` are common, and a group with one choice is of no use.
+    const glob = tidy(given.replace(negation, "")).replace(/(?<![?*+@!\\])\(([^|()]*)\)/g, "\\($1\\)");
+    return { isNegated: negation.test(given), matches: picomatch([glob, `${glob}/**`], { dot: true, nonegate: true }) };
+  });
+  return (given) => {
+    const path = given.normalize();
+    return rules.findLast(({ matches }) => matches(path))?.isNegated === false;
+  };
 }
 
 /** Whether a path is wanted. An include glob wins over an exclude glob. */
@@ -33,6 +43,7 @@ function tidy(glob: string): string {
     .normalize()
     .replace(/\\(?![()[\]{}])/g, "/")
     .replace(/\/+$/, "");
+  if (path === ".") return "**";
   if (path !== "") return path.includes("/") ? path.replace(/^\.?\//, "") : `**/${path}`;
   throw new CoppiceError("usage", `"${glob}" is not a glob.`, { hint: "Give one such as test-results/**/*.png." });
 }

@@ -115,8 +115,8 @@ export function updateManifest(
 }
 
 /** An entry of `added` takes the place of any with its path. */
-export function addToManifest(folder: string, added: Manifest): Promise<void> {
-  const paths = new Set([...added.files, ...added.left].map(({ path }) => path));
+export function addToManifest(folder: string, added: Manifest, dropped: readonly EvidenceFile[] = []): Promise<void> {
+  const paths = new Set([...added.files, ...added.left, ...dropped].map(({ path }) => path));
   const stays = ({ path }: { path: string }) => !paths.has(path);
   return updateManifest(folder, ({ files, left }) => ({
     files: [...files.filter(stays), ...added.files],

@@ -1,4 +1,4 @@
-import { existsSync, realpathSync, type Stats } from "node:fs";
+import { chmodSync, existsSync, realpathSync, type Stats } from "node:fs";
 import type { Capture, Snapshot } from "../checkpoints/capture.js";
 import { compare } from "../checkpoints/compare.js";
 import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
@@ -90,6 +90,7 @@ async function search(area: Area, { config }: LockedWorkspace, since: number): P
   const wanted = new Map<BytePath, Matcher>([["", filter(config.evidence)]]);
   const enter = (folder: BytePath) => {
     if (nameOf(folder) === ".git") return false;
+    if (area.isIgnored(folder)) allowReading(onDisk(root, folder));
     const isCache =
       area.isIgnored(folder) && (area.isCache(folder) || existsSync(onDisk(root, childOf(folder, CACHE_TAG))));
     const globs = isCache ? naming(config.evidence.include, toText(nameOf(folder))) : undefined;
@@ -103,10 +104,18 @@ async function search(area: Area, { config }: LockedWorkspace, since: number): P
     const path = childOf(prefix, inside);
     if (!wanted.get(parentOf(inside))?.(toText(path))) continue;
     const source = onDisk(root, inside);
-    const stats = (type !== "unreadable" && look(source)) || "unreadable";
-    if (!hasChanged && stats !== "unreadable" && stats.ctimeMs < since) continue;
+    const stats = type === "unreadable" && look(source) ? type : look(source);
+    if (stats === undefined || (!hasChanged && stats !== "unreadable" && stats.ctimeMs < since)) continue;
+    allowReading(source, stats);
     const isPrivate = isEnvFile(nameOf(inside)) || area.isPrivate(inside);
     outputs.push({ path, source, stats, private: isPrivate, temporary: prefix === TEMPORARY });
   }
   return outputs;
+}
+
+/** Tests of permissions leave files that not even their owner may read. Another user's fail when they are read. */
+function allowReading(path: string | Buffer, stats = look(path)): void {
+  if (typeof stats !== "object") return;
+  const needed = stats.isDirectory() ? 0o500 : stats.isFile() ? 0o400 : 0;
+  if ((stats.mode & needed) !== needed && stats.uid === process.geteuid?.()) chmodSync(path, stats.mode | needed);
 }

@@ -7,13 +7,13 @@ import { type EvidenceFile, pathInWorker, updateManifest } from "./manifest.js";
 
 /**
  * Makes way for new files at `paths`: what was kept there before, `out.png`, becomes `out~1.png`.
- * It gives the worker's kept files as they then are.
+ * It gives the files that have moved, by their old paths.
  */
 export async function supersede(
   run: string,
   kept: readonly EvidenceFile[],
   paths: readonly string[],
-): Promise<EvidenceFile[]> {
+): Promise<Map<string, EvidenceFile>> {
   const along = (path: string) => [path, ...ancestorsOf(path)];
   const [incoming, needed] = [new Set(paths), new Set(paths.flatMap(along))];
   const taken = new Set([...needed, ...kept.flatMap(({ path }) => along(path))]);
@@ -34,7 +34,7 @@ export async function supersede(
     await updateManifest(run, (manifest) => ({ ...manifest, files: manifest.files.map(move) }));
     for (const path of moves.keys()) rmSync(join(run, path));
   }
-  return kept.map(move);
+  return moves;
 }
 
 function freeName(path: string, taken: ReadonlySet<string>): string {

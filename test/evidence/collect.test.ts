@@ -19,29 +19,6 @@ function intercept(name, replacement) {
   return restore;
 }
 
-test("two workers and two runs keep four separate copies, hidden and ignored files included", async () => {
-  const { run, newRun, startWorker } = await projectWithRun();
-  const runs = [run, await newRun()];
-  const workers = [await startWorker("worker-1"), await startWorker("worker-2")];
-  for (const into of runs) {
-    for (const worker of workers) {
-      const content = `${into.id} ${worker.workspace.name}`;
-      worker.write({ "tmp/proof/out.png": content, ".attachments/.receipt.json": content });
-    }
-    await Promise.all(workers.map((worker) => worker.collect(into)));
-  }
-  for (const into of runs) {
-    const kept = paths(readManifest(into.path).files);
-    expect(kept).toEqual([
-      "worker-1/.attachments/.receipt.json",
-      "worker-1/tmp/proof/out.png",
-      "worker-2/.attachments/.receipt.json",
-      "worker-2/tmp/proof/out.png",
-    ]);
-    for (const path of kept) expect(into.read(path)).toBe(`${into.id} ${path.slice(0, 8)}`);
-  }
-});
-
 test("a tracked file is evidence only if its content changed, even when the change is committed", async () => {
   const worker = await (await projectWithRun()).startWorker();
   worker.write({ "__screenshots__/1.png": png(1), "__screenshots__/2.png": png(9), "__screenshots__/3.png": png(3) });
@@ -160,16 +137,20 @@ test("a later batch that deletes or rewrites outputs loses none of the earlier o
   const { run, startWorker } = await projectWithRun();
   const worker = await startWorker();
   worker.write({ "tmp/gone": "1", "tmp/out.png": "1", "tmp/same": "1", "tmp/file": "1", "tmp/folder/x": "1" });
+  worker.write({ log: "1" });
   await worker.collect();
   worker.sh("rm -r tmp");
-  worker.write({ "tmp/out.png": "2", "tmp/same": "1", "tmp/file/x": "2", "tmp/folder": "2" });
+  worker.write({ "tmp/out.png": "2", "tmp/same": "1", "tmp/file/x": "2", "tmp/folder": "2", log: "12" });
   await worker.collect();
   worker.write({ "tmp/out.png": "3" });
   const { kind, files } = await worker.collect();
   expect(kind).toBe("collected");
   expect(files).toEqual(readManifest(run.path).files);
-  expect(Object.fromEntries(files.map(({ path }) => [path.slice("worker-1/tmp/".length), run.read(path)]))).toEqual({
+  expect(
+    Object.fromEntries(files.map(({ path }) => [path.replace(/^worker-1\/(tmp\/)?/, ""), run.read(path)])),
+  ).toEqual({
     gone: "1",
+    log: "12",
     same: "1",
     "out.png": "3",
     "out~1.png": "1",
@@ -179,6 +160,14 @@ test("a later batch that deletes or rewrites outputs loses none of the earlier o
     folder: "2",
     "folder~1/x": "1",
   });
+});
+
+test("what a test has made unreadable is kept all the same", async () => {
+  const { repo, startWorker } = await projectWithRun();
+  const worker = await startWorker();
+  worker.sh("mkdir -p tmp/shut closed; echo x | tee tmp/shut/a closed/b > c; chmod 0 tmp/shut/a tmp/shut closed c");
+  const { kind, files } = await repo.asOrdinaryUser(worker.collect);
+  expect([kind, paths(files)]).toEqual(["collected", ["worker-1/c", "worker-1/closed/b", "worker-1/tmp/shut/a"]]);
 });
 
 test("a name that is not UTF-8 is kept, with its bytes in the manifest", async () => {

@@ -66,10 +66,19 @@ test("no glob exports a private file; a dry run writes nothing", async () => {
   expect(out.exists("")).toBe(false);
 });
 
-test.each(["again", "again.zip"])("evidence that has changed since it was kept is not exported to %s", async (name) => {
+test("an empty folder is filled where it is, and a place that takes no files is an error", async () => {
+  const { repo, evidence } = await exported("out");
+  const before = repo.sh("mkdir ../volume; ls -id ../volume");
+  const { path } = await evidence.export("latest", { out: repo.beside("volume").path });
+  expect([repo.sh("ls -id ../volume"), (await verifyEvidence(path)).kind]).toEqual([before, "verified"]);
+  await expect(evidence.export("latest", { out: "/proc/x/y.zip" })).rejects.toMatchObject({ code: "file-system" });
+});
+
+test("evidence that has changed since it was kept is not exported", async () => {
   const { repo, run, evidence } = await exported("out");
   run.write({ "worker-1/tmp/fail.png": png(8) });
-  await expect(evidence.export(run.id, { out: repo.beside(name).path })).rejects.toThrow(/fail.png is damaged/);
+  for (const name of ["again", "again.zip"])
+    await expect(evidence.export(run.id, { out: repo.beside(name).path })).rejects.toThrow(/fail.png is damaged/);
   expect(repo.sh("ls -A .. | grep again || true")).toBe("");
 });
 
