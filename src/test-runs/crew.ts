@@ -62,10 +62,13 @@ export class Crew {
     for (let at = 0; at < warm; at++) this.hire(at).catch(() => {});
     const first = await this.hire(0);
     this.harness = harnessFor(suite, first.worker.slot.checkout, filesIn);
-    this.run.tell({ kind: "plan", command: this.harness.runner.label, shards: [] });
+    const command = this.harness.runner.label;
+    this.run.tell({ kind: "plan", command, shards: [] });
+    if (this.harness.isGuess)
+      this.run.note(`The test script starts no runner that Coppice knows. It runs \`${command}\` instead.`);
     const [isReady] = await this.prepare(this.setupSteps(first).length > 0 ? likely : 1);
     if (!isReady || this.run.signal.aborted) return undefined;
-    return { ...(await this.harness.list(first.site)), command: this.harness.runner.label };
+    return { ...(await this.harness.list(first.site)), command };
   }
 
   /** All workers start together, so that each gets the first files of its share. */
@@ -147,8 +150,9 @@ export class Crew {
     if (state === "stale" && number === 1)
       run.note("The installed dependencies are for another lockfile than the one under test.");
     const { temporaryFolder } = worker.job;
-    const env = workerEnvironment({ source: home.workTree, slot, folder, temporaryFolder, port, number, isolateGit });
-    return new Lane(worker, { project: context.layout.path, folder, env, port, signal, onOutput }, run.tell);
+    const [source, project] = [home.workTree, context.layout.path];
+    const env = workerEnvironment({ source, project, slot, folder, temporaryFolder, port, number, isolateGit });
+    return new Lane(worker, { project, folder, env, port, signal, onOutput }, run.tell);
   }
 
   private async setUp(lane: Lane): Promise<Lane | undefined> {

@@ -109,11 +109,11 @@ export class Lane {
    */
   async inspect(files: readonly string[]): Promise<boolean> {
     // What goes wrong here is tried again, and reported, when the worker is dismissed.
-    const { kind, changedSource: paths = [] } = (await this.worker.inspect().catch(() => undefined)) ?? {};
+    const { failures, changedSource: paths = [] } = (await this.worker.inspect().catch(() => undefined)) ?? {};
     const culprit =
       files.length === 1 ? files[0] : `One of ${files.slice(0, 5).join(", ")}${files.length > 5 ? ", …" : ""}`;
     if (paths.length > 0) this.complain("source-changed", `${culprit} changed tracked files.`, { paths });
-    return kind === "collected";
+    return failures?.every(({ isInUse }) => isInUse) ?? false;
   }
 
   complain(kind: TestProblem["kind"], message: string, more: Pick<TestProblem, "paths" | "output"> = {}): void {

@@ -1,9 +1,11 @@
-import { existsSync, mkdirSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { CoppiceError, ifExists } from "../core/errors.js";
 import { requireAbsolute } from "../evidence/bundle.js";
+import { makeFolder } from "../evidence/copy.js";
 import { replaceFile } from "../files/durable.js";
 import type { ProjectContext } from "../workspaces/context.js";
+import { underNamesOf } from "./planning/plan.js";
 import { smooth } from "./planning/smooth.js";
 import { formatTimings, roundSeconds, type Timings, tidyPath } from "./planning/timings-file.js";
 import { readTimings, sampleOf, Weights } from "./planning/weights.js";
@@ -12,7 +14,7 @@ import { describeFile, REPORT } from "./records/describe.js";
 import { showRun } from "./records/history.js";
 import { FileFinder, groupByFile } from "./reports/file-finder.js";
 import { readReport } from "./reports/read-report.js";
-import { countCases, type ReportedGroup, totalSeconds } from "./reports/results.js";
+import { countCases, type FileResult, type ReportedGroup, totalSeconds } from "./reports/results.js";
 import { presentFilesIn } from "./subject.js";
 import { folderIn, workspaceFor } from "./suite.js";
 
@@ -28,12 +30,13 @@ export async function learnTimings(
   const session = context.session(workspaceFor(context, options));
   const folder = folderIn(session.path, options.folder);
   const { file: path } = new Weights(context, session.path, folder, options.timings);
-  const old = readTimings(path) ?? new Map<string, number>();
   const present = await presentFilesIn(session, folder, options);
+  const old = underNamesOf(present, readTimings(path) ?? new Map());
   const finder = new FileFinder([...new Set([...present, ...old.keys()])]);
   const paths = reports.length > 0 ? [...new Set(reports)] : [showRun(context.findStore(), "latest").report];
-  const read = paths.map((report) => readSamples(report, finder));
-  const measured = new Map(read.flatMap(({ samples }) => samples.flat()).map((file) => [file.path, file.seconds]));
+  const read = paths.map((report) => readByHost(report, finder));
+  const samples = joinParts(read.flatMap(({ hosts }) => hosts));
+  const measured = new Map(samples.flat().map((file) => [file.path, file.seconds]));
   if (measured.size === 0) {
     throw new CoppiceError("usage", "The reports name no test file.", {
       hint: "Have the runner write each test's file into its report, as a `file` attribute or as the suite's name.",
@@ -45,10 +48,11 @@ export async function learnTimings(
   const removed = [...measured.keys()].some(exists)
     ? [...old.keys()].filter((file) => !measured.has(file) && !exists(file))
     : [];
-  const known = new Map([...old].filter(([file]) => !removed.includes(file)));
+  const gone = new Set(removed);
+  const known = new Map([...old].filter(([file]) => !gone.has(file)));
   const timings = smooth(
     known,
-    read.flatMap(({ samples }) => samples.map((files) => sampleOf(files, known))),
+    samples.map((files) => sampleOf(files, known)),
   );
   const text = formatTimings(timings);
   const kind = options.dryRun
@@ -57,15 +61,15 @@ export async function learnTimings(
       ? "unchanged"
       : "written";
   if (kind === "written") {
-    mkdirSync(dirname(path), { recursive: true });
+    makeFolder(dirname(path));
     await replaceFile(path, text, `${path}.${process.pid}.tmp`);
   }
   const stale = { ...compareWeights(old, timings, measured), removed: removed.sort() };
   return { kind, path, files: timings.size, reports: read.map(({ summary }) => summary), stale };
 }
 
-/** One sample for each machine or worker that the report names. */
-function readSamples(given: string, finder: FileFinder) {
+/** The files of each machine or worker that the report names. */
+function readByHost(given: string, finder: FileFinder) {
   requireAbsolute(given);
   const path = existsSync(join(given, REPORT)) ? join(given, REPORT) : given;
   const byHost = new Map<string, ReportedGroup[]>();
@@ -78,12 +82,30 @@ function readSamples(given: string, finder: FileFinder) {
     finder.find(names) ?? names.map(tidyPath).find((name) => LOOKS_LIKE_FILE.test(name));
   const hosts = [...byHost.values()].map((groups) => groupByFile(groups, fileOf));
   const ran = hosts.map(({ results }) => results.filter(({ cases }) => cases.length > 0));
-  const samples: TestFileSummary[][] = ran.map((results) =>
-    results.map((result) => describeFile(result.file, [result])),
-  );
   const unmatched = countCases(hosts.flatMap((host) => host.unmatched)).tests;
-  const summary = { path, files: ran.flat().length, tests: countCases(ran.flat()).tests + unmatched, unmatched };
-  return { samples, summary };
+  const files = new Set(ran.flat().map(({ file }) => file)).size;
+  const summary = { path, files, tests: countCases(ran.flat()).tests + unmatched, unmatched };
+  return { hosts: ran.map((results) => ({ path, results })), summary };
+}
+
+/**
+ * A file may be reported in parts, by browser, class or shard, and these add up. Only where another
+ * report has the same tests again is that a second measurement.
+ */
+function joinParts(hosts: readonly { path: string; results: readonly FileResult[] }[]): TestFileSummary[][] {
+  const firsts = new Map<string, { path: string; parts: FileResult[] }>();
+  const namesIn = (parts: FileResult[]) => parts.flatMap(({ cases }) => cases.map(({ name }) => name));
+  const samples = hosts.map(({ path, results }) =>
+    results.flatMap((result) => {
+      const [first, parts] = [firsts.get(result.file), [result]];
+      const seen = new Set(namesIn(first?.parts ?? []));
+      const isPart = first && (first.path === path || !namesIn(parts).some((name) => seen.has(name)));
+      if (isPart) first.parts.push(result);
+      else firsts.set(result.file, { path, parts });
+      return isPart ? [] : { file: result.file, parts };
+    }),
+  );
+  return samples.map((files) => files.map(({ file, parts }) => describeFile(file, parts)));
 }
 
 function compareWeights(old: Timings, timings: Timings, measured: Timings) {

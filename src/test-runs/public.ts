@@ -1,7 +1,7 @@
 import type { OperationOptions } from "../core/pace.js";
 import type { LeftFile } from "../evidence/manifest.js";
 
-export { mergeTestRuns, type TestRuns } from "./test-runs.js";
+export { mergeTestRuns, previewMerge, type TestRuns } from "./test-runs.js";
 
 export type RunnerName = "vitest" | "jest" | "node" | "playwright";
 
@@ -166,6 +166,12 @@ export interface TestPlan {
 export interface MergeOptions extends OperationOptions {
   /** An absolute path, where nothing is yet, to export the merged run to. */
   readonly out?: string;
+}
+
+/** What a merge would give. */
+export interface MergePreview extends Pick<TestRunResult, "counts" | "problems"> {
+  readonly kind: "dry-run";
+  readonly verdict: TestRunSummary["kind"];
 }
 
 export interface TimingsOptions extends Pick<SuiteOptions, "workspace" | "folder" | "timings" | "signal"> {

@@ -6,6 +6,7 @@ import type { Store } from "../store/store.js";
 import type { ProjectContext } from "../workspaces/context.js";
 import type { TestRunResult } from "./public.js";
 import { conclude } from "./records/conclude.js";
+import { REPORT, RESULTS } from "./records/describe.js";
 import { Journal } from "./records/journal.js";
 import { dismissWorkersOf } from "./workers/pool.js";
 
@@ -15,7 +16,8 @@ export async function settleRun(context: ProjectContext, store: Store, id: strin
   if (journal === undefined) return undefined;
   const { folder, record } = journal;
   try {
-    if (existsSync(join(folder, RECEIPT))) return await sealRun(folder).then(() => undefined);
+    if ([REPORT, RESULTS, RECEIPT].every((name) => existsSync(join(folder, name))))
+      return await sealRun(folder).then(() => undefined);
     const seconds = Math.max(0, journal.lastWritten - Date.parse(record.header.time)) / 1000;
     record.problems.push(...(await dismissWorkersOf(context, folder)));
     return await conclude(folder, record, seconds, "interrupted");

@@ -18,6 +18,9 @@ export async function startRun(
   options: TestRunOptions & CrewSettings,
   work: (run: Run, crew: Crew) => Promise<void>,
 ): Promise<TestRunResult> {
+  if (process.platform === "win32") {
+    throw new CoppiceError("usage", "Test workers need a POSIX system.", { hint: "Run Coppice under WSL." });
+  }
   requireTrustedSetup(context);
   // The workers' repositories read the store's objects for as long as the tests run.
   return withStore(context, context.waiting(options), async (store) => {

@@ -11,6 +11,7 @@ import { CommandRunner, FILES } from "./runners/command-runner.js";
 import { detectRunner } from "./runners/detect.js";
 import { KnownRunner } from "./runners/known-runner.js";
 import type { Listing, Runner, Site } from "./runners/runner.js";
+import { withRest } from "./runners/whole-script.js";
 
 /** Which tests are meant, with the settings applied. It is plain data, so that it can go through a queue. */
 export interface Suite {
@@ -27,6 +28,8 @@ export interface Harness {
   readonly runner: Runner;
   /** What the project's test script runs ahead of the runner. */
   readonly before: readonly string[];
+  /** The project's test script starts something else, which Coppice cannot split. */
+  readonly isGuess?: boolean;
   /** In order, each file once, and never none. */
   list(site: Site): Promise<Listing>;
 }
@@ -75,8 +78,9 @@ export function harnessFor(suite: Suite, top: string, filesIn: () => Promise<rea
     const runner = new CommandRunner(command, takesFiles(command) ? find : undefined);
     return { runner, before: [], list: (site) => runner.list(site) };
   }
-  const { runner, before } = knownRunner(suite, folder);
-  return { runner, before, list: async (site) => narrow(await runner.list(site)) };
+  const { runner: known, step, isGuess } = knownRunner(suite, folder);
+  const runner = step?.rest && globs.length === 0 ? withRest(known, step.rest) : known;
+  return { runner, before: step?.before ?? [], isGuess, list: async (site) => narrow(await runner.list(site)) };
 }
 
 /** As far as can be told without asking a runner. */
@@ -92,9 +96,9 @@ function takesFiles(command: string | readonly string[]): boolean {
   return [command].flat().some((word) => word.includes(FILES));
 }
 
-function knownRunner(suite: Suite, folder: string): Pick<Harness, "runner" | "before"> {
-  const { dialect, step } = detectRunner(folder, suite.runner) ?? {};
-  if (dialect) return { runner: new KnownRunner(dialect, step, suite.runnerArguments), before: step?.before ?? [] };
+function knownRunner(suite: Suite, folder: string) {
+  const { dialect, step, isGuess } = detectRunner(folder, suite.runner) ?? {};
+  if (dialect) return { runner: new KnownRunner(dialect, step, suite.runnerArguments), step, isGuess };
   throw new CoppiceError("usage", "No test runner was found: not Vitest, Jest, node:test or Playwright.", {
     hint: `Name one with --runner, or give files and a command: coppice test --files 'tests/*.py' -- pytest ${FILES}`,
   });

@@ -2,6 +2,7 @@ import { explained } from "../core/errors.js";
 import type { ProjectContext } from "../workspaces/context.js";
 import type {
   MergeOptions,
+  MergePreview,
   PlanOptions,
   QueueWorkerOptions,
   QueueWorkerResult,
@@ -20,6 +21,11 @@ export function mergeTestRuns(
   options: MergeOptions & { readonly out: string },
 ): Promise<TestRunResult> {
   return explained(async () => (await import("./merge-shards.js")).mergeShards(undefined, paths, options));
+}
+
+/** What merging these shards would give. It keeps nothing, and needs no project. */
+export function previewMerge(paths: readonly string[], options: MergeOptions = {}): Promise<MergePreview> {
+  return explained(async () => (await import("./merge-shards.js")).previewMerge(paths, options));
 }
 
 /** A project's test suites, run in isolated workers. Every command loads this class, so all work is behind `import()`. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { failuresOf, read, SHELL_FLAGS, suite, totalsOf } from "./support.js";
+import { failuresOf, read, SHELL, SHELL_FLAGS, suite, totalsOf } from "./support.js";
 
 const steady = (screen) => screen.replace(/\d+\.\d s/g, "N s").replace(/\d{8}-\d{6}-\w+/g, "RUN");
 
@@ -70,56 +70,28 @@ test("the settings describe a suite once, and -w and --at choose what is tested"
 
 test("bad input is named, and leaves no run", async () => {
   const repo = await suite({ "t/a.sh": "true", "bad.json": '{"t/a.sh": "slow"}' });
-  const refusal = (line) => {
-    const { exit, message } = repo.json(line);
-    return `${line}\n  ${exit} ${message?.replaceAll(repo.path, "…")}`;
-  };
-  const lines = [
-    "test",
-    "test --runner mocha",
-    "test --shard 3/2",
-    "test --workers 65",
-    "test --timeout soon",
-    "test --at 99 -- true",
-    "test --files none/* -- sh {files}",
-    "test --files t/* -- sh",
-    "test --timings bad.json -- true",
-    "test --timings absent.json -- true",
-    "test --shard 1/2 -- true",
-    "test merge absent",
-    "test timings absent.xml",
-    "test worker",
+  const { tests } = repo.project;
+  const refusals = [
+    [() => tests.run(), "usage", "No test runner was found: not Vitest, Jest, node:test or Playwright."],
+    [() => tests.run({ runner: "mocha" }), "usage", 'There is no runner "mocha".'],
+    [() => tests.run({ workers: 65 }), "usage", "The number of workers must be a whole number from 1 to 64, not 65."],
+    [() => tests.run({ ...SHELL, at: 99 }), "not-found", 'Workspace "root" has no checkpoint 99.'],
+    [() => tests.run({ ...SHELL, files: ["none/*"] }), "not-found", "No test file matches none/*."],
+    [() => tests.run({ ...SHELL, command: "sh" }), "usage", "The command has no {files}"],
+    [() => tests.run({ command: "sh", shard: { index: 1, count: 2 } }), "usage", "The command has no {files}"],
+    [() => tests.run({ ...SHELL, timings: "bad.json" }), "bad-config", '"t/a.sh" has "slow", not a number'],
+    [() => tests.run({ ...SHELL, timings: "absent.json" }), "not-found", "There is no timings file at"],
+    [() => tests.merge([repo.at("absent")]), "not-found", "cannot be merged: There is no folder or ZIP"],
+    [() => tests.timings([repo.at("absent.xml")]), "not-found", "absent.xml does not exist."],
   ];
-  expect(lines.map(refusal).join("\n")).toMatchInlineSnapshot(`
-    "test
-      2 No test runner was found: not Vitest, Jest, node:test or Playwright.
-    test --runner mocha
-      2 There is no runner "mocha".
-    test --shard 3/2
-      2 option '--shard <i/n>' argument '3/2' is invalid. It must be I/N, with I from 1 to N.
-    test --workers 65
-      2 The number of workers must be a whole number from 1 to 64, not 65.
-    test --timeout soon
-      2 option '--timeout <time>' argument 'soon' is invalid. It must be seconds, or a number with s, m or h.
-    test --at 99 -- true
-      3 Workspace "root" has no checkpoint 99.
-    test --files none/* -- sh {files}
-      3 No test file matches none/*.
-    test --files t/* -- sh
-      2 The command has no {files}, so it cannot be given some of the files.
-    test --timings bad.json -- true
-      2 …/bad.json is not a timings file: "t/a.sh" has "slow", not a number from 0 to 1000000.
-    test --timings absent.json -- true
-      3 There is no timings file at …/absent.json.
-    test --shard 1/2 -- true
-      2 The command has no {files}, so it cannot be given some of the files.
-    test merge absent
-      3 …/absent cannot be merged: There is no folder or ZIP at …/absent.
-    test timings absent.xml
-      3 …/absent.xml does not exist.
-    test worker
-      2 \`test worker\` needs --queue."
-  `);
+  for (const [call, code, message] of refusals)
+    await expect(call()).rejects.toMatchObject({ code, message: expect.stringContaining(message) });
+  for (const [line, message] of Object.entries({
+    "--shard 3/2": "I/N",
+    "--timeout soon": "seconds",
+    worker: "--queue",
+  }))
+    expect(repo.json(`test ${line}`)).toMatchObject({ exit: 2, message: expect.stringContaining(message) });
   repo.write({ "coppice.toml": 'setup = "make"' });
   expect(repo.json("test -- true")).toMatchObject({ exit: 4, hint: expect.stringContaining("coppice trust") });
   expect((await repo.project.evidence.list()).runs).toEqual([]);

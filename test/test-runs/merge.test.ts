@@ -29,7 +29,9 @@ test("all shards, an empty one too, merge into one green run, with or without a 
     "worker-2/out b\n",
   ]);
   expect(await repo.project.evidence.verify(result.run)).toMatchObject({ problems: [] });
-  expect(repo.json(["test", "merge", downloads.path]).counts).toEqual(result.counts);
+  const preview = repo.json(["test", "merge", downloads.path, "--dry-run"]);
+  expect(preview).toMatchObject({ kind: "dry-run", verdict: "passed", counts: result.counts });
+  expect((await repo.project.tests.list()).runs).toHaveLength(3);
 });
 
 test("a shard that is missing, repeated or damaged is red, and its files are named", async () => {

@@ -57,30 +57,36 @@ test("Jest gets the variables, options and filters of the test script", async ()
   expect(result).toMatchObject({ problems: [], kept: 0, counts: { passed: 1, failed: 2, skipped: 1 } });
 });
 
-test("node:test has its results filed under the file that ran, after the script's build", async () => {
+test("node:test has its results filed under the file that ran, between the script's build and its other tests", async () => {
   const repo = await suite({
     "package.json": JSON.stringify({
       scripts: {
         pretest: "mkdir tmp",
         lint: "exit 1",
-        test: "npm run lint && eslint . && cp src.txt tmp/built && node --test t/*.mjs",
+        test: "npm run lint && eslint . && cp src.txt tmp/built && cd t && node --test *.mjs && ../bats all",
       },
     }),
     "helper.mjs": 'import { test } from "node:test"; export const declare = (name, body) => test(name, body);',
     "t/a.mjs": `import { declare } from "../helper.mjs"; import { readFileSync } from "node:fs";
-      declare("built", () => readFileSync("tmp/built"));`,
+      declare("built", () => readFileSync("../tmp/built"));`,
     "t/{b}.mjs": `import { describe, it } from "node:test";
       describe("group", () => { it("fails", () => { throw new Error("boom"); }); it.todo("later"); });`,
     "t/exits.mjs": "process.exit(3);",
   });
   const result = await repo.project.tests.run({ workers: 1 });
 
-  expect(statuses(result)).toEqual({ "t/a.mjs": "passed", "t/{b}.mjs": "failed", "t/exits.mjs": "failed" });
+  expect(statuses(result)).toEqual({
+    "t/a.mjs": "passed",
+    "t/{b}.mjs": "failed",
+    "t/exits.mjs": "failed",
+    "(cd t && ../bats all)": "failed",
+  });
   expect(result.failures.map(({ name, message }) => [name, message])).toEqual([
+    ["(the file itself)", "It ended with exit code 127."],
     ["(the file itself)", "It ended with exit code 3."],
     ["group > fails", "boom"],
   ]);
-  expect(result).toMatchObject({ problems: [], kept: 0, counts: { passed: 1, failed: 2, skipped: 1 } });
+  expect(result).toMatchObject({ problems: [], kept: 0, counts: { passed: 1, failed: 3, skipped: 1 } });
 });
 
 test("Playwright shards in two folders give one red report, whose screenshot survives into a verified ZIP", async () => {

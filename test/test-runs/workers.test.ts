@@ -56,10 +56,15 @@ describe("a worker", () => {
   });
 
   test("has its own ports and TMPDIR, and no variable that leads to the source", async () => {
-    const script = 'echo "$PORT $TMPDIR $PWD" > seen; test "$ROOT" = "$PWD/t"';
+    const script = 'echo "$PORT $TMPDIR $PWD" > seen; test "$ROOT $PYTHONPATH" = "$PWD/t $PWD:$PWD/t"';
     const repo = await suite({ "t/a.sh": script, "t/b.sh": script });
+    const python = repo.beside("venv");
+    python.write({
+      "lib/python3/site-packages/__editable___t_finder.py": `MAPPING: dict = {'t': '${repo.at("t")}'}`,
+      "lib/python3/site-packages/t.pth": `import os\n/elsewhere\n${repo.at("t")}\n`,
+    });
     const result = repo.json(["test", "--workers", "2", "--files", "t/*", "--", "sh", "{files}"], {
-      env: { ROOT: repo.at("t") },
+      env: { ROOT: repo.at("t"), VIRTUAL_ENV: python.path, PYTHONPATH: "" },
     });
     const [first, second] = evidenceOf(result).map((path) => read(result.run, path).split(" "));
     expect(result.kind).toBe("passed");
@@ -183,6 +188,18 @@ describe("setup", () => {
     const result = await repo.project.tests.run({ ...SHELL, workers: 2 });
     expect(statuses(result)).toEqual({ "t/a.sh": "passed", "t/b.sh": "passed" });
     expect(evidenceOf(result)).toEqual(["worker-1/tmp/down", "worker-2/tmp/down"]);
+  });
+
+  test("may start a server, which prints and writes its log while the tests run", async () => {
+    const waits = 'n=$(wc -l < log); until [ "$(wc -l < log)" -gt "$n" ]; do sleep 0.01; done';
+    const repo = await suite({
+      "coppice.toml": 'setup = "touch log; while echo up; do echo up >> log; sleep 0.005; done &"',
+      "t/a.sh": waits,
+      "t/b.sh": waits,
+    });
+    await repo.project.trust();
+    const result = await repo.project.tests.run({ ...SHELL, workers: 1, timeoutSeconds: 60 });
+    expect([result.kind, evidenceOf(result).includes("worker-1/log")]).toEqual(["passed", true]);
   });
 
   test("that fails makes the run red, with what it printed", async () => {

@@ -1,6 +1,8 @@
 import { join } from "node:path";
 import type {
+  MergePreview,
   QueueWorkerEvent,
+  TestCounts,
   TestFailure,
   TestPlan,
   TestProblem,
@@ -15,6 +17,9 @@ const MOST_FAILURES = 20;
 const MOST_DETAIL_LINES = 15;
 /** Stack frames inside runners and Node, which say nothing about the test. */
 const FOREIGN_FRAME = /^\s*at .*(\bnode_modules\/|\bnode:|<anonymous>\)?$)/;
+
+/** Links and sockets there are routine, and `evidence list` shows them. */
+const IN_TMPDIR = /^worker-\d+\/coppice-tmp\//;
 
 const VERDICTS: Record<TestRunResult["kind"], string> = {
   passed: "Passed",
@@ -32,9 +37,6 @@ export function wordSeconds(seconds: number): string {
 /** Failures come first, then all else that went wrong, then the totals. */
 export function wordRun(result: TestRunResult, paint: Paint): string[] {
   const { kind, counts, failures, workers, shard } = result;
-  const tallies = (["failed", "passed", "skipped"] as const).flatMap((status) =>
-    counts[status] > 0 ? `${counts[status]} ${status}` : [],
-  );
   const verdict = paint(
     kind === "passed" ? "green" : "red",
     VERDICTS[kind] + (shard ? ` (shard ${shard.index}/${shard.count})` : ""),
@@ -44,13 +46,20 @@ export function wordRun(result: TestRunResult, paint: Paint): string[] {
     ...failures.slice(0, MOST_FAILURES).flatMap((failure) => wordFailure(failure, result.run, paint)),
     ...(unlisted > 0 ? [`… and ${count(unlisted, "more failure")} (the report has all)`, ""] : []),
     ...result.problems.flatMap((problem) => wordProblem(problem, paint)),
-    ...wordLeft(result.left),
-    `${verdict}: ${tallies.join(", ") || "no tests"} in ${count(counts.files, "file")}, ${wordSeconds(result.seconds)}.`,
+    ...wordLeft(result.left.filter(({ path, reason }) => reason === "too-large" || !IN_TMPDIR.test(path))),
+    `${verdict}: ${wordCounts(counts)}, ${wordSeconds(result.seconds)}.`,
     ...workers.map(({ name, files, seconds }) =>
       paint("dim", `  ${name}  ${count(files.length, "file")}, ${wordSeconds(seconds)}`),
     ),
     `Report:   ${plain(result.report)}`,
     `Evidence: ${plain(result.evidence)} (${count(result.kept, "file")})`,
+  ];
+}
+
+export function wordMergePreview({ verdict, counts, problems }: MergePreview, paint: Paint): string[] {
+  return [
+    ...problems.flatMap((problem) => wordProblem(problem, paint)),
+    `The merged run would have ${verdict}: ${wordCounts(counts)}.`,
   ];
 }
 
@@ -94,6 +103,13 @@ export function wordQueueEvent(event: QueueWorkerEvent): string {
   if (event.kind === "note") return `note: ${plain(event.message)}`;
   const { kind, counts, seconds } = event.run;
   return `${VERDICTS[kind]}: ${count(counts.files, "file")}, ${wordSeconds(seconds)}.`;
+}
+
+function wordCounts(counts: TestCounts): string {
+  const tallies = (["failed", "passed", "skipped"] as const).flatMap((status) =>
+    counts[status] > 0 ? `${counts[status]} ${status}` : [],
+  );
+  return `${tallies.join(", ") || "no tests"} in ${count(counts.files, "file")}`;
 }
 
 function wordFailure({ file, name, message, details, attachments }: TestFailure, run: string, paint: Paint): string[] {

@@ -1,9 +1,10 @@
 import { existsSync } from "node:fs";
-import { dirname, join, relative, resolve } from "node:path";
+import { dirname, isAbsolute, join, relative, resolve } from "node:path";
 import type { Command } from "commander";
 import {
   CoppiceError,
   mergeTestRuns,
+  previewMerge,
   type QueueWorkerEvent,
   type RunnerName,
   type Shard,
@@ -14,7 +15,7 @@ import { Exit } from "../exit-codes.js";
 import type { Invocation, Reply } from "../invocation.js";
 import { count } from "../wording.js";
 import { TestProgress } from "./test-progress.js";
-import { wordPlan, wordQueueEvent, wordRun, wordTimings } from "./test-wording.js";
+import { wordMergePreview, wordPlan, wordQueueEvent, wordRun, wordTimings } from "./test-wording.js";
 
 interface Flags {
   readonly runner?: RunnerName;
@@ -77,12 +78,15 @@ export async function merge(cli: Invocation, given: readonly string[], _: Flags,
   const flags: Flags = command.optsWithGlobals();
   const paths = given.map((path) => resolve(cli.folder, path));
   const out = flags.out && resolve(cli.folder, flags.out);
-  if (flags.dryRun)
-    throw new CoppiceError("usage", "`test merge` has no --dry-run.", { hint: "It overwrites nothing." });
+  const { signal } = cli.cancellable();
+  if (flags.dryRun) {
+    const result = await previewMerge(paths, { out, signal });
+    return { result, lines: wordMergePreview(result, cli.terminal.paint) };
+  }
   const merged =
     out && cli.findTop() === undefined
-      ? mergeTestRuns(paths, { out })
-      : (await cli.project()).tests.merge(paths, { out });
+      ? mergeTestRuns(paths, { out, signal })
+      : (await cli.project()).tests.merge(paths, { out, signal });
   return replyTo(cli, await merged);
 }
 
@@ -120,10 +124,14 @@ async function suiteOf(cli: Invocation, { runner, files, timings }: Flags): Prom
   const command = words?.[0]?.startsWith("-") ? undefined : words;
   const here = cli.isInside(workspace) ? cli.folder : workspace.path;
   const folder = command ? here : nearestPackage(here, workspace.path);
-  const fromFolder = (glob: string) =>
-    glob.startsWith(`${folder}/`) || (folder !== here && glob.includes("/"))
-      ? `/${relative(folder, resolve(here, glob))}`
-      : glob;
+  const isPath = (glob: string) =>
+    isAbsolute(glob) || /^\.\.?(\/|$)/.test(glob) || (folder !== here && glob.includes("/"));
+  const fromFolder = (glob: string): string => {
+    if (/^!(?!\()/.test(glob)) return `!${fromFolder(glob.slice(1))}`;
+    const path = relative(folder, resolve(here, glob));
+    // A leading slash that leads out of the folder anchors the glob, as in `.gitignore`.
+    return isPath(glob) && !(isAbsolute(glob) && path.startsWith("..")) ? `/${path || "**"}` : glob;
+  };
   return {
     workspace: workspace.name,
     folder: relative(workspace.path, folder),

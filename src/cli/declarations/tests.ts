@@ -34,6 +34,7 @@ export const declareTests: Declare = (program, act) => {
     .description("join the shards' runs into one report, which is red if any is missing")
     .argument("<path...>", "folders or ZIPs from `evidence export`, or a folder that holds them")
     .option("--out <folder>", "also write the merged run here; then no project is needed")
+    .option(...DRY_RUN)
     .action(act(tests, "merge"));
   test
     .command("timings")

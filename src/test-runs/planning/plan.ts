@@ -1,5 +1,6 @@
 import { CoppiceError } from "../../core/errors.js";
 import type { TestPlan } from "../public.js";
+import { FileFinder } from "../reports/file-finder.js";
 import { balance, type Item, lowerBound, totalCost } from "./balance.js";
 import type { Timings } from "./timings-file.js";
 
@@ -9,7 +10,8 @@ export const MOST_SHARDS = 1024;
 const FIRST_GUESS_SECONDS = 1;
 
 /** Each file's cost in milliseconds. An untimed file counts as the median of the timed ones. */
-export function weigh(files: readonly string[], timings: Timings, startupSeconds: number): Item[] {
+export function weigh(files: readonly string[], given: Timings, startupSeconds: number): Item[] {
+  const timings = underNamesOf(files, given);
   const known = files.flatMap((file) => timings.get(file) ?? []).sort((a, b) => a - b);
   const typical = known[(known.length - 1) >> 1] ?? FIRST_GUESS_SECONDS;
   return files.map((name) => ({
@@ -20,10 +22,11 @@ export function weigh(files: readonly string[], timings: Timings, startupSeconds
 
 export function planShards(
   files: readonly string[],
-  timings: Timings,
+  given: Timings,
   startupSeconds: number,
   count: number,
 ): Omit<TestPlan, "kind" | "command" | "timings"> {
+  const timings = underNamesOf(files, given);
   const items = weigh(files, timings, startupSeconds);
   return {
     shards: balance(items, count).map((shard) => ({
@@ -33,6 +36,17 @@ export function planShards(
     lowerBound: lowerBound(items, count) / 1000,
     untimed: files.filter((file) => !timings.has(file)),
   };
+}
+
+/** A timings file may spell paths as another machine has them. A file's own spelling has the last word. */
+export function underNamesOf(files: readonly string[], timings: Timings): Timings {
+  if (files.every((file) => timings.has(file))) return timings;
+  const finder = new FileFinder(files);
+  const rename = ([name, seconds]: [string, number]) => {
+    const file = finder.findPath(name) ?? name;
+    return [file, timings.get(file) ?? seconds] as const;
+  };
+  return new Map([...timings].map(rename));
 }
 
 export function requireCount(count: number, most: number, what: string): number {

@@ -22,12 +22,16 @@ export function parseTimings(file: string, bytes: Uint8Array): Timings {
     throw refuse((cause as Error).message, cause);
   }
   if (typeof parsed !== "object" || parsed === null || Array.isArray(parsed)) throw refuse("it holds no object");
-  return new Map(
-    Object.entries(parsed).map(([path, seconds]) => {
-      if (typeof seconds === "number" && seconds >= 0 && seconds <= LONGEST_SECONDS) return [tidyPath(path), seconds];
-      throw refuse(`"${path}" has ${JSON.stringify(seconds)}, not a number from 0 to ${LONGEST_SECONDS}`);
-    }),
-  );
+  const timings = new Map<string, number>();
+  for (const [name, seconds] of Object.entries(parsed)) {
+    if (!(typeof seconds === "number" && seconds >= 0 && seconds <= LONGEST_SECONDS))
+      throw refuse(`"${name}" has ${JSON.stringify(seconds)}, not a number from 0 to ${LONGEST_SECONDS}`);
+    // Tools for pytest time each test, as `file::test`.
+    const [file = "", test] = name.split("::");
+    const path = tidyPath(file);
+    timings.set(path, Math.min(seconds + (test === undefined ? 0 : (timings.get(path) ?? 0)), LONGEST_SECONDS));
+  }
+  return timings;
 }
 
 /** One line for each file, in order, so that a change shows as a small diff. */

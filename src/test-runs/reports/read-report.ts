@@ -1,4 +1,5 @@
-import { readFileSync, statSync } from "node:fs";
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { CoppiceError, ifExists } from "../../core/errors.js";
 import { parseJsonReport } from "./json-report.js";
 import { parseJUnit } from "./junit-reader.js";
@@ -6,11 +7,15 @@ import type { ReportedGroup } from "./results.js";
 
 const LARGEST_REPORT_MIB = 256;
 
-/** Reads a JUnit report, or Vitest's or Jest's JSON. One that is not whole is refused. */
+/** Reads a JUnit report, a folder of them as Maven and Gradle write, or Vitest's or Jest's JSON. Each must be whole. */
 export function readReport(path: string, subject = path): ReportedGroup[] {
   const stats = ifExists(() => statSync(path));
-  if (!stats?.isFile())
-    throw new CoppiceError("not-found", `${subject} does not exist.`, { hint: "Name a JUnit or Vitest JSON report." });
+  const inside = stats?.isDirectory() ? readdirSync(path).filter(isJUnitFile).sort() : [];
+  if (inside.length > 0) return inside.flatMap((name) => readReport(join(path, name), `${subject} (${name})`));
+  if (!stats?.isFile()) {
+    const why = stats?.isDirectory() ? "is a folder with no .xml file" : stats ? "is no file" : "does not exist";
+    throw new CoppiceError("not-found", `${subject} ${why}.`, { hint: "Name a JUnit or Vitest JSON report." });
+  }
   if (stats.size > LARGEST_REPORT_MIB * 2 ** 20) {
     throw new CoppiceError("too-large", `${subject} is over ${LARGEST_REPORT_MIB} MiB.`, {
       hint: "Leave the tests' output out of the report.",
@@ -23,8 +28,13 @@ export function readReport(path: string, subject = path): ReportedGroup[] {
   } catch (cause) {
     const [problem] = (cause as Error).message.split("\n");
     throw new CoppiceError("usage", `${subject} is not a whole report: ${problem}.`, {
-      hint: "Use the JUnit or Vitest JSON report of a run that finished.",
+      hint: "Use the JUnit or Vitest JSON report of a run that finished, saved as UTF-8.",
       cause,
     });
   }
+}
+
+/** Maven's Failsafe keeps a summary of another kind among its reports. */
+function isJUnitFile(name: string): boolean {
+  return name.endsWith(".xml") && name !== "failsafe-summary.xml";
 }

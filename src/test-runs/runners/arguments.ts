@@ -5,8 +5,15 @@ export interface OptionNames {
 }
 
 export function without(words: readonly string[], { flags = [], valued = [] }: OptionNames): string[] {
-  const names = [...flags, ...valued];
-  return words.filter((word, at) => !names.includes(nameOf(word)) && !valued.includes(words[at - 1] ?? ""));
+  const isValue = (word: string, previous = "") =>
+    valued.includes(previous) || (flags.includes(previous) && /^(true|false)$/.test(word));
+  return words.filter((word, at) => ![...flags, ...valued].includes(nameOf(word)) && !isValue(word, words[at - 1]));
+}
+
+/** For an option that takes all words up to the next one: `--project a b` becomes `--project=a --project=b`. */
+export function oneValueEach(words: readonly string[], option: string): string[] {
+  const follows = (at: number) => words.slice(0, at + 1).findLast((word) => word.startsWith("-")) === option;
+  return words.flatMap((word, at) => (word === option ? [] : follows(at) ? `${option}=${word}` : word));
 }
 
 /** Each of `defaults` that `given` does not set itself, then `given`. */

@@ -44,7 +44,7 @@ export class CommandRunner implements Runner {
 
   async run(site: Site, files: readonly string[], onResult: (result: FileResult) => void): Promise<BatchEnd> {
     const report = join(site.scratch, "report.xml");
-    rmSync(report, { force: true });
+    rmSync(report, { force: true, recursive: true });
     const began = performance.now();
     const end = { ...(await start(fill(this.command, files.map(asArgument), report), site)), errors: [] };
     const seconds = (performance.now() - began) / 1000;

@@ -5,7 +5,7 @@ import type { Dialect } from "./dialect.js";
 import { jest } from "./jest.js";
 import { nodeTest } from "./node-test.js";
 import { playwright } from "./playwright.js";
-import { findStep, type ScriptStep, type Scripts } from "./test-script.js";
+import { readTestScript, type Scripts, type TestScript } from "./test-script.js";
 import { vitest } from "./vitest.js";
 
 /** Without a script to say, unit tests come before browser tests. */
@@ -17,14 +17,17 @@ interface Package {
   readonly devDependencies?: object;
 }
 
-/** The runner that is named, else the one that `npm test` starts, else one that is configured or installed. */
+/**
+ * The runner that is named, else the one that `npm test` starts, else one that is configured or installed.
+ * It is a guess where `npm test` starts something else.
+ */
 export function detectRunner(
   folder: string,
   name: string | undefined,
-): { dialect: Dialect; step?: ScriptStep } | undefined {
+): { dialect: Dialect; step?: TestScript; isGuess: boolean } | undefined {
   const named = name === undefined ? undefined : dialectNamed(name);
   const { scripts, dependencies, devDependencies } = readPackage(folder);
-  const step = findStep(scripts ?? {}, named ? [named] : DIALECTS, DIALECTS);
+  const step = readTestScript(scripts ?? {}, DIALECTS, named);
   const [names, installed] = [readdirSync(folder), { ...dependencies, ...devDependencies }];
   const dialect =
     step?.dialect ??
@@ -33,7 +36,7 @@ export function detectRunner(
       ({ configuration, dependency = "" }) =>
         dependency in installed || names.some((file) => configuration?.test(file)),
     );
-  return dialect && { dialect, step };
+  return dialect && { dialect, step, isGuess: scripts?.test !== undefined && !step && !named };
 }
 
 function dialectNamed(name: string): Dialect {

@@ -1,4 +1,4 @@
-import { withDefaults, without } from "./arguments.js";
+import { oneValueEach, withDefaults, without } from "./arguments.js";
 import { type Dialect, type Launch, REPORTER_PRELUDE } from "./dialect.js";
 
 const OVERRIDDEN = {
@@ -61,5 +61,5 @@ function optionsOf({ script, given, cache }: Launch): string[] {
     `--cacheDirectory=${cache}`,
     ...(isSerial ? [] : ["--maxWorkers=1"]),
   ];
-  return [...without(script, OVERRIDDEN), ...withDefaults(defaults, given)];
+  return [...without(oneValueEach(script, "--reporters"), OVERRIDDEN), ...withDefaults(defaults, given)];
 }

@@ -14,7 +14,7 @@ import {
   type Site,
   start,
 } from "./runner.js";
-import { type ScriptStep, splitWords } from "./test-script.js";
+import { splitWords, type TestScript } from "./test-script.js";
 
 type ReporterEvent = FileResult | { readonly error: string } | { readonly end: true };
 
@@ -28,12 +28,11 @@ export class KnownRunner implements Runner {
 
   constructor(
     private readonly dialect: Dialect,
-    private readonly step: ScriptStep | undefined,
+    private readonly step: TestScript | undefined,
     private readonly given: readonly string[],
   ) {
-    this.label = [step?.text ?? (dialect.name === "node" ? "node --test" : dialect.name), ...given.map(quote)].join(
-      " ",
-    );
+    const name = step ? step.preamble + step.text : dialect.name === "node" ? "node --test" : dialect.name;
+    this.label = [name, ...given.map(quote)].join(" ");
   }
 
   async list(site: Site): Promise<Listing> {

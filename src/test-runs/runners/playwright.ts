@@ -1,5 +1,5 @@
 import { relative } from "node:path";
-import { separate, withDefaults, without } from "./arguments.js";
+import { oneValueEach, separate, withDefaults, without } from "./arguments.js";
 import { type Dialect, type Launch, REPORTER_PRELUDE } from "./dialect.js";
 
 const OVERRIDDEN = { flags: ["--ui"], valued: ["--reporter", "--workers", "-j", "--shard"] };
@@ -105,10 +105,11 @@ export const playwright: Dialect = {
 
 function argumentsOf({ script, given }: Launch) {
   const words = [...without(script, OVERRIDDEN), ...withDefaults(["--workers=1"], given)];
-  return separate(words, (option) => !STANDS_ALONE.test(option));
+  return separate(oneValueEach(words, "--project"), (option) => !STANDS_ALONE.test(option));
 }
 
 /** Playwright splits this option at commas, which the folders above the project may have in their names. */
 function reporterOf(launch: Launch): string {
-  return relative(launch.cwd, launch.tool("playwright-reporter.cjs", REPORTER));
+  const path = launch.tool("playwright-reporter.cjs", REPORTER);
+  return path.includes(",") ? relative(launch.cwd, path) : path;
 }

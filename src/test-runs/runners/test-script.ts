@@ -1,72 +1,130 @@
 import type { Dialect } from "./dialect.js";
 import { type Site, start } from "./runner.js";
 
-/** The part of a package's scripts that starts a runner. */
-export interface ScriptStep {
+/** How a package's `test` script starts a runner, and what else it does. All text is for a shell. */
+export interface TestScript {
   readonly dialect: Dialect;
+  /** The step that starts the runner. */
   readonly text: string;
-  /** Shell text: all up to the runner's name, and the runner's arguments. */
+  /** What earlier steps have done to its shell, such as `cd app && `. */
+  readonly preamble: string;
+  /** All of the step up to the runner's name, and the runner's arguments. */
   readonly program: string;
   readonly script: string;
   /** What `npm test` would run first, such as a build. */
   readonly before: readonly string[];
+  /** The script's other tests, with the steps between them. */
+  readonly rest?: string;
 }
 
 export type Scripts = Readonly<Record<string, unknown>>;
 
-const COMMANDS = /(?:'[^']*'|"(?:\\.|[^"\\])*"|\d?>&\d|[^&|;])+/g;
-const CALL = /^(?:npm (?:run |run-script )?|(?:pnpm|yarn) (?:run )?)(?:-s |--silent )?([\w:.-]+)(?: --)?( .*)?$/;
+interface Step {
+  readonly preamble: string;
+  readonly text: string;
+}
+
+const QUOTED = String.raw`'[^']*'|"(?:\\.|[^"\\])*"|\([^()]*\)`;
+/** A step ends at `&&`, at `;`, or with the `&` that sends it into the background. */
+const STEPS = new RegExp(String.raw`(?:${QUOTED}|>&|[^&;\n])+(?:&(?!&))?`, "g");
+/** A step up to its first pipe or redirection. */
+const FIRST_COMMAND = new RegExp(String.raw`^(?:${QUOTED}|(?!\s\d>)[^|<>&;])*`);
+const IF_OR_LOOP = /;\s*(then|do)\s/;
+const CHANGES_SHELL = /^(cd|export|unset|set|\.|source)\s/;
+const CALL =
+  /^(?:cross-env )?((?:\w+=\S* )*)(?:npm (?:run |run-script )?|(?:pnpm|yarn) (?:run )?|bun run |node --run )(?:-s |--silent )?([\w:.-]+)(?: --)?( .*)?$/;
+const RUN_ALL = /^(?:npm-run-all2?|run-s|run-p) ([\w\s:.*'"-]+)$/;
 /** These would judge each batch's coverage as if it were the whole suite's. */
 const COVERAGE_WRAPPER = /(?:^|\s)(?:c8|nyc)\s(?:.*\s)?(?=\S+$)/;
 /** They build nothing that a test needs, so no worker repeats them. */
 const CHECKER =
   /^(npx |(npm|pnpm|yarn) (exec )?)?((eslint|oxlint|prettier|biome|standard|xo|stylelint|tsd|knip|publint)(\s|$)|(vue-)?tsc .*--noEmit)/;
 const CHECKING_SCRIPT = /(^|:)(lint|format|typecheck|type-check)(:|$)/;
+/** They may name a runner without starting it. */
+const CHORE = /^\(|^(rm|rimraf|mkdir|cp|mv|echo|tsc|if|for|while)\s|\s--clearCache\b/;
+const FOREIGN_RUNNER =
+  /(^|[\s/])(mocha|ava|tap|tape|uvu|jasmine|karma|cypress|wdio|pytest|bats|(go|cargo|deno|bun|ng|react-scripts) test)(\s|$)/;
 const DEEPEST_CALL = 5;
 
-/** Finds where the script "test" starts one of `wanted`, following its calls of other scripts. */
-export function findStep(
+/** Finds where the script "test" starts one of `dialects`, or only the one that is `named`. */
+export function readTestScript(
   scripts: Scripts,
-  wanted: readonly Dialect[],
-  all: readonly Dialect[],
-): ScriptStep | undefined {
-  const before = [];
-  for (const text of commandsOf(scripts, "test", "", 0)) {
-    // What follows would run in another folder, or with other variables.
-    if (/^(cd|export|\.|source)\s/.test(text)) return undefined;
-    const dialect = all.find(({ invocation }) => invocation.test(text));
-    const [whole = "", program = ""] = dialect?.invocation.exec(text) ?? [];
-    if (dialect === undefined && !CHECKER.test(text)) before.push(text);
-    if (dialect && wanted.includes(dialect)) {
-      const script = text.slice(whole.length).replace(/\s\d?>.*/, "");
-      return { dialect, text, program: program.replace(COVERAGE_WRAPPER, " "), script, before };
-    }
-  }
-  return undefined;
+  dialects: readonly Dialect[],
+  named: Dialect | undefined,
+): TestScript | undefined {
+  const all = stepsOf(scripts, "test", "", "", 0).map((step) => {
+    const command = CHORE.test(step.text) ? "" : (FIRST_COMMAND.exec(step.text)?.[0] ?? "");
+    const dialect = dialects.find(({ invocation }) => invocation.test(command));
+    return { ...step, command, dialect, isTest: dialect !== undefined || FOREIGN_RUNNER.test(command) };
+  });
+  const steps = all.filter(({ isTest, dialect }) => !(isTest && named && dialect !== named));
+  const at = steps.findIndex(({ dialect }) => dialect);
+  const { dialect, text = "", preamble = "", command = "" } = steps[at] ?? {};
+  if (dialect === undefined) return undefined;
+  const [invocation = "", program = ""] = dialect.invocation.exec(command) ?? [];
+  const earlier = steps.slice(0, at);
+  const later = steps.slice(at + 1, steps.findLastIndex(({ isTest }) => isTest) + 1);
+  return {
+    dialect,
+    text,
+    preamble,
+    program: program.replace(COVERAGE_WRAPPER, " "),
+    script: command.slice(invocation.length),
+    before: earlier.filter(({ isTest }) => !isTest).map(lineOf),
+    rest: [...earlier.filter(({ isTest }) => isTest), ...later].map(lineOf).join(" && ") || undefined,
+  };
 }
 
-function commandsOf(scripts: Scripts, name: string, more: string, depth: number): string[] {
-  const lines = [scripts[`pre${name}`], `${scripts[name] ?? ""}${more}`].filter((line) => typeof line === "string");
-  return lines
-    .flatMap((line) => line.match(COMMANDS) ?? [])
+function lineOf({ preamble, text }: Step): string {
+  return preamble || /[|&;]/.test(text) ? `(${preamble}${text})` : text;
+}
+
+/** In the order in which they run, with the steps of the scripts that it calls, and without checkers. */
+function stepsOf(scripts: Scripts, name: string, more: string, outer: string, depth: number): Step[] {
+  const steps: Step[] = [];
+  for (const line of [scripts[`pre${name}`], `${scripts[name] ?? ""}${more}`]) {
+    let preamble = outer;
+    for (const text of typeof line === "string" ? split(line, scripts) : []) {
+      const [, variables = "", called = "", words = ""] = CALL.exec(text) ?? [];
+      // In another folder it would be another package's script.
+      const isCall = typeof scripts[called] === "string" && depth < DEEPEST_CALL && !/(^|&& )cd /.test(preamble);
+      const inner = preamble + (variables && `export ${variables}&& `);
+      if (CHECKER.test(text) || CHECKING_SCRIPT.test(called)) continue;
+      if (CHANGES_SHELL.test(text)) preamble += `${text} && `;
+      else steps.push(...(isCall ? stepsOf(scripts, called, words, inner, depth + 1) : [{ preamble, text }]));
+    }
+  }
+  return steps;
+}
+
+function split(line: string, scripts: Scripts): string[] {
+  const texts = IF_OR_LOOP.test(line) ? [line] : (line.match(STEPS) ?? []);
+  const callsOf = (pattern: string) => {
+    const names = new RegExp(`^${pattern.replaceAll("**", ".+").replaceAll("*", "[^:]+")}$`);
+    return Object.keys(scripts).flatMap((name) => (names.test(name) ? `npm run ${name}` : []));
+  };
+  return texts
     .map((text) => text.trim())
-    .flatMap((text) => {
-      const [, called = "", words = ""] = CALL.exec(text) ?? [];
-      if (CHECKING_SCRIPT.test(called)) return [];
-      const isCall = typeof scripts[called] === "string" && depth < DEEPEST_CALL;
-      return isCall ? commandsOf(scripts, called, words, depth + 1) : text || [];
-    });
+    .flatMap(
+      (text) =>
+        RUN_ALL.exec(text)?.[1]
+          ?.split(/[\s'"]+/)
+          .flatMap(callsOf) ??
+        (text || []),
+    );
 }
 
 /** The shell does it, so that quotes, variables and globs mean what they mean to `npm test`. */
-export async function splitWords(step: ScriptStep, site: Site): Promise<Record<"program" | "script", string[]>> {
-  const split = async (text: string) => {
+export async function splitWords(step: TestScript, site: Site): Promise<Record<"program" | "script", string[]>> {
+  const { preamble } = step;
+  const wordsOf = async (text: string) => {
     if (/^[\w\s@%+=:,./-]*$/.test(text)) return text.split(/\s+/).filter(Boolean);
     const printed: Buffer[] = [];
     const onOutput = (chunk: Buffer, stream: string) => stream === "stdout" && printed.push(chunk);
-    await start(`printf '%s\\0' ${text}`, { ...site, onOutput });
-    return Buffer.concat(printed).toString().split("\0").slice(0, -1);
+    await start(`${preamble}printf '%s\\0' '' ${text}`, { ...site, onOutput });
+    return Buffer.concat(printed).toString().split("\0").slice(1, -1);
   };
-  const [program, script] = await Promise.all([split(step.program), split(step.script)]);
-  return { program: program[0]?.includes("=") ? ["env", ...program] : program, script };
+  const [program, script] = await Promise.all([wordsOf(step.program), wordsOf(step.script)]);
+  const shell = preamble ? ["sh", "-c", `${preamble}exec "$@"`, "sh"] : [];
+  return { program: [...shell, ...(program[0]?.includes("=") ? ["env"] : []), ...program], script };
 }

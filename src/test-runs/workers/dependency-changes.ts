@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from "node:crypto";
-import { lstatSync, readdirSync, renameSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { lstatSync, readdirSync, readlinkSync, renameSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ifExists } from "../../core/errors.js";
 import type { Pace } from "../../core/pace.js";
@@ -27,8 +27,7 @@ async function fingerprint(top: string, folders: readonly BytePath[], pace: Pace
       let text = `${folder}\0`;
       for (const entry of ifExists(() => readdirSync(`${top}/${folder}`, { withFileTypes: true })) ?? []) {
         const { name } = entry;
-        const stats = entry.isFile() && lstatSync(`${top}/${folder}/${name}`, { throwIfNoEntry: false });
-        if (!entry.isDirectory()) text += stats ? `${name}\0${stats.size} ${Math.round(stats.mtimeMs)}\0` : `${name}\0`;
+        if (!entry.isDirectory()) text += `${name}\0${ifExists(() => describeFile(`${top}/${folder}/${name}`))}\0`;
         else if (!TOOLS_OWN.includes(name)) queue.push(`${folder}/${name}`);
       }
       hash.update(text);
@@ -38,6 +37,11 @@ async function fingerprint(top: string, folders: readonly BytePath[], pace: Pace
     prints[start] = hash.digest("hex");
   }
   return prints;
+}
+
+function describeFile(path: string): string {
+  const stats = lstatSync(path);
+  return stats.isSymbolicLink() ? readlinkSync(path) : `${stats.size} ${Math.round(stats.mtimeMs)}`;
 }
 
 /** From now on, a change among a worker's dependencies is a test's doing, and must not reach the next run. */

@@ -2,12 +2,15 @@ import { existsSync } from "node:fs";
 import { delimiter, dirname, join, relative, sep } from "node:path";
 import { ancestorsOf } from "../../core/paths.js";
 import { type Environment, withoutRepositoryVariables } from "../../git/environment.js";
+import { editableInstalls } from "./python.js";
 import type { Slot } from "./slots.js";
 import { OWNERS_VARIABLE } from "./strays.js";
 
 export interface Surroundings {
   /** The workspace under test. */
   readonly source: string;
+  /** The project's own checkout. */
+  readonly project: string;
   readonly slot: Pick<Slot, "number" | "checkout" | "scratch">;
   /** The suite's folder within it. */
   readonly folder: string;
@@ -38,6 +41,7 @@ export function workerEnvironment(place: Surroundings): Environment {
   const ceilings = [place.isolateGit ? checkout : dirname(checkout), dirname(temporaryFolder)];
   return {
     ...runnerEnvironment(checkout, folder, Object.fromEntries(redirected)),
+    ...pythonPath(place),
     GIT_CEILING_DIRECTORIES: ceilings.join(delimiter),
     TMPDIR: temporaryFolder,
     TMP: temporaryFolder,
@@ -55,10 +59,24 @@ export function ownedBy(env: Environment, token: string): Environment {
 }
 
 /** A path into the workspace, as `npm run` and CI systems set many, leads to the same place in the worker. */
-function redirect(value: string, { source, slot: { checkout } }: Surroundings): string {
-  const inWorker = (path: string) => {
-    const twin = `${path}${sep}`.startsWith(source + sep) && join(checkout, relative(source, path));
-    return twin && existsSync(twin) ? twin : path;
-  };
-  return value.split(delimiter).map(inWorker).join(delimiter);
+function redirect(value: string, { source, slot }: Surroundings): string {
+  return value
+    .split(delimiter)
+    .map((path) => twinOf(path, source, slot.checkout) ?? path)
+    .join(delimiter);
+}
+
+/** Through an editable install, tests would import the user's files, and not those under test. */
+function pythonPath(place: Surroundings): Environment {
+  const { source, project, slot } = place;
+  const twins = editableInstalls(process.env).flatMap(
+    (path) => twinOf(path, source, slot.checkout) ?? twinOf(path, project, slot.checkout) ?? [],
+  );
+  const own = redirect(process.env.PYTHONPATH ?? "", place);
+  return twins.length === 0 ? {} : { PYTHONPATH: [own || [], twins].flat().join(delimiter) };
+}
+
+function twinOf(path: string, top: string, checkout: string): string | undefined {
+  const twin = `${path}${sep}`.startsWith(top + sep) && join(checkout, relative(top, path));
+  return twin && existsSync(twin) ? twin : undefined;
 }
