@@ -91,6 +91,7 @@ test("the log alone holds a checkpoint, and a torn end of it is dropped", async 
   repo.sh(`cp -a . ../crashed; truncate -s ${whole + 100} ../crashed/${RECORDS}/log`);
 
   const crashed = await repo.beside("crashed").open();
+  expect(await crashed.workspace.takeNotices()).toMatchObject([{ kind: "damaged-log" }]);
   expect(await crashed.workspace.checkpoint()).toMatchObject({ kind: "saved", id: 3 });
   expect(String((await crashed.workspace.show(2, "a.txt")).content)).toBe("acknowledged");
   await crashed.expectSound();

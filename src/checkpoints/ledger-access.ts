@@ -7,7 +7,7 @@ import { ObjectPool } from "../store/object-pool.js";
 import type { Store } from "../store/store.js";
 import { workspaceKey } from "./locked-workspace.js";
 import { highestPublishedId } from "./records.js";
-import type { Lineage, WorkspaceState } from "./state.js";
+import { type Lineage, type Notice, type WorkspaceState, withNotice } from "./state.js";
 
 /** A workspace's records under its lock. Its folder need not exist. */
 export interface HeldLedger {
@@ -50,20 +50,29 @@ export function withLedger<T>(
   mkdirSync(join(folder, "tmp"), { recursive: true });
   return withLock(join(folder, "lock"), `Workspace "${name}"`, options, async ({ fd: lock }) => {
     const ledger = options.ledger ?? new Ledger<WorkspaceState>(store, folder);
-    await ledger.open(async () => ({
-      ...options.lineage,
-      lastId: await highestPublishedId(store, name),
-      turns: [],
-      notices: [],
-    }));
+    await ledger.open(async (left = { ...options.lineage, lastId: 0, turns: [], notices: [] }, wasCut) => {
+      const lastId = await highestPublishedId(store, name);
+      const state = lastId > left.lastId ? { ...left, lastId, lastSnapshot: undefined } : left;
+      return wasCut ? withNotice(state, cutShort(name, state.lastId)) : state;
+    });
     const pace = new Pace(options);
     const objects = new ObjectPool(store, ledger.unpacked, ledger.temporaryFolder, pace);
     return work({ store, ledger, objects, pace, lock }).finally(() => objects.close());
   });
 }
 
-/** For another folder under this name, or none. Of the earlier one only the checkpoints remain, and its last for good.
- * `resumedAt` is the checkpoint that a folder which comes back already equals. */
+/** A write that never ended looks the same as damage to the file. */
+function cutShort(workspace: string, lastId: number): Notice {
+  return {
+    kind: "damaged-log",
+    message: `The log of "${workspace}" was cut short, so its checkpoints end at ${lastId}. A crash does that only to a record that was never confirmed; if there was none, later checkpoints and the anchor may be lost.`,
+  };
+}
+
+/**
+ * For another folder under this name, or none. Of the earlier one only the checkpoints remain, and its
+ * last for good. `resumedAt` is the checkpoint that a folder which comes back already equals.
+ */
 export async function startAfresh(
   { ledger }: Pick<HeldLedger, "ledger">,
   lineage: Lineage,

@@ -59,6 +59,7 @@ export interface Notice {
     | "recovered"
     | "stranded"
     | "interrupted-turn"
+    | "damaged-log"
     | "missed-change"
     | "restored"
     | "realigned"

@@ -65,14 +65,15 @@ function words(values: readonly number[]): Buffer {
   return bytes;
 }
 
-/** A pack ends in its checksum, which its index repeats. */
-function endsWith(file: string, checksum: Buffer): boolean {
+/** Whether a file ends in this checksum, and has this size where one is given. */
+export function endsWith(file: string, checksum: Buffer, expectedSize?: number): boolean {
   const fd = ifExists(() => openSync(file, "r"));
   if (fd === undefined) return false;
   try {
+    const { size } = fstatSync(fd);
     const end = Buffer.alloc(checksum.length);
-    readSync(fd, end, 0, end.length, Math.max(0, fstatSync(fd).size - end.length));
-    return end.equals(checksum);
+    readSync(fd, end, 0, end.length, Math.max(0, size - end.length));
+    return size === (expectedSize ?? size) && end.equals(checksum);
   } finally {
     closeSync(fd);
   }
@@ -99,6 +100,7 @@ export class PackIndex {
     const head = this.read(0, OIDS_AT);
     const count = head.readUInt32BE(OIDS_AT - 4);
     const { size } = fstatSync(this.fd);
+    // A pack ends in its checksum, which its index repeats.
     const isWhole =
       size >= OIDS_AT + count * (this.width + 8) + 2 * this.width &&
       endsWith(file.replace(/idx$/, "pack"), this.read(size - 2 * this.width, this.width));

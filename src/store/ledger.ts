@@ -1,22 +1,20 @@
 import {
-  closeSync,
-  fstatSync,
   ftruncateSync,
   mkdirSync,
-  openSync,
   readdirSync,
   readFileSync,
-  readSync,
   renameSync,
   rmSync,
   truncateSync,
+  writeFileSync,
   writeSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { hasErrno, ifExists } from "../core/errors.js";
 import { replaceFile, syncData, syncPath, withFile, writeSynced } from "../files/durable.js";
 import type { GitObject, Oid } from "../git/objects.js";
-import { CHECKSUM_SIZE, decodeFrames, encodeFrame } from "./log-frames.js";
+import { endsWith } from "../git/pack.js";
+import { CHECKSUM_SIZE, decodeFrames, encodeFrame, type Frame } from "./log-frames.js";
 import { type ObjectPool, UnpackedObjects } from "./object-pool.js";
 import { compact } from "./packs.js";
 import type { Store } from "./store.js";
@@ -64,18 +62,24 @@ export class Ledger<State> {
     return this.refs[ref] ?? ref;
   }
 
-  /** Catches up with other processes. `initial` gives the state where there is no log to read. */
-  async open(initial: () => Promise<State>): Promise<void> {
+  /** Catches up with other processes. `mend` gives the state where the log is missing or has been cut short. */
+  async open(mend: (left: State | undefined, wasCut: boolean) => Promise<State>): Promise<void> {
     this.store.objects.refresh();
     for (const name of readdirSync(this.temporaryFolder)) rmSync(join(this.temporaryFolder, name), { recursive: true });
-    const fd = ifExists(() => openSync(this.file, "r"));
-    try {
-      if (fd !== undefined && (this.isAsLeft(fd) || (await this.load(fd)))) return;
-    } finally {
-      if (fd !== undefined) closeSync(fd);
+    if (this.isAsLeft()) return;
+    const log = ifExists(() => readFileSync(this.file));
+    const { frames, end } = decodeFrames<State>(log ?? Buffer.alloc(0));
+    const wasCut = log !== undefined && (end === 0 || end < log.length);
+    if (wasCut) writeFileSync(`${this.file}.damaged`, log.subarray(end));
+    if (log === undefined || end === 0) {
+      await this.restart(await mend(undefined, wasCut));
+      return syncPath(dirname(this.folder));
     }
-    await this.restart(await initial());
-    await syncPath(dirname(this.folder));
+    await this.load(frames, log.subarray(0, end));
+    if (!wasCut) return;
+    const state = await mend(this.state, wasCut);
+    truncateSync(this.file, end);
+    await this.commit(state);
   }
 
   /** When this resolves, the state, the refs and all objects added so far are on disk. */
@@ -108,26 +112,18 @@ export class Ledger<State> {
     }
   }
 
-  private isAsLeft(fd: number): boolean {
-    if (this.frames === 0 || fstatSync(fd).size !== this.size) return false;
-    const checksum = Buffer.alloc(CHECKSUM_SIZE);
-    readSync(fd, checksum, 0, CHECKSUM_SIZE, this.size - CHECKSUM_SIZE);
-    return checksum.equals(this.lastChecksum);
+  private isAsLeft(): boolean {
+    const { frames, size, lastChecksum } = this;
+    return frames > 0 && endsWith(this.file, lastChecksum, size);
   }
 
-  private async load(fd: number): Promise<boolean> {
-    const log = readFileSync(fd);
-    const { frames, end } = decodeFrames<State>(log);
-    const last = frames.at(-1);
-    if (last === undefined) return false;
-    if (end < log.length) truncateSync(this.file, end);
+  private async load(frames: readonly Frame<State>[], log: Buffer): Promise<void> {
     // Its writer may have been killed before the sync, and we are about to vouch for it.
     if (frames.length > 1) await syncPath(this.file);
     this.unpacked.keepOnly(this.unpacked.unlogged);
     for (const [oid, object] of frames.flatMap(({ objects }) => objects)) this.unpacked.add(oid, object);
     this.refs = Object.assign({}, ...frames.map(({ refs }) => refs));
-    this.note(last.state, frames.length, end, log.subarray(0, end));
-    return true;
+    this.note(frames.at(-1)?.state as State, frames.length, log.length, log);
   }
 
   private async restart(state: State): Promise<void> {

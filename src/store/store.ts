@@ -8,7 +8,7 @@ import { ObjectFolder, readShallow } from "../git/object-folder.js";
 import { KeptReader } from "../git/object-reader.js";
 import type { ObjectFormat } from "../git/objects.js";
 import { Git, NO_FILE } from "../git/run.js";
-import { adoptObjects, type Boundaries } from "./adopt.js";
+import { adoptObjects, type Boundaries, isPartial } from "./adopt.js";
 import { type WaitOptions, withLock } from "./lock.js";
 
 export const STORE_FORMAT = 1;
@@ -22,6 +22,7 @@ interface Identity {
 
 const IDENTITY_FILE = "coppice.json";
 const OBJECTS_LOCK = "objects.lock";
+const HEAD = "ref: refs/heads/unused\n";
 
 /** The user's own git settings must not colour a diff, or sign or filter anything, in the store. */
 const SEALED = {
@@ -78,7 +79,7 @@ export class Store {
       const existing = Store.open(path);
       if (existing) return existing;
       for (const folder of ["objects/pack", "refs", "workspaces"]) mkdirSync(join(path, folder), { recursive: true });
-      await Promise.all([writeSynced(join(path, "HEAD"), "ref: refs/heads/unused\n"), store.writeConfig(false)]);
+      await Promise.all([writeSynced(join(path, "HEAD"), HEAD), store.writeConfig(false)]);
       if (commonDir !== undefined)
         await store.writeBoundaries(await adoptObjects(commonDir, store.objects, new Pace(options)));
       await store.writeIdentity(store.id);
@@ -117,6 +118,17 @@ export class Store {
       await this.exclusively({}, () => this.writeBoundaries(boundaries));
   }
 
+  /** Those of git's own files that are not as Coppice writes them, each with its repair. */
+  findDamagedFiles(): { path: string; repair: () => Promise<void> }[] {
+    const config = [isPartial([this.objects]), true].map((partial) => configOf(this.format, partial));
+    return Object.entries({ HEAD: [HEAD], config })
+      .filter(([name, sound]) => !sound.includes(ifExists(() => readFileSync(join(this.path, name), "utf8")) ?? ""))
+      .map(([name, [content = ""]]) => ({
+        path: join(this.path, name),
+        repair: () => this.exclusively({}, () => this.replace(name, content)),
+      }));
+  }
+
   private async writeBoundaries({ shallow, isPartial }: Boundaries): Promise<void> {
     if (isPartial) await this.writeConfig(true);
     if (shallow.length === 0) return;
@@ -129,19 +141,23 @@ export class Store {
   }
 
   private writeConfig(isPartial: boolean): Promise<void> {
-    const lines = [
-      "[core]\n\trepositoryformatversion = 1\n\tbare = true\n\tfsync = all\n\tbigFileThreshold = 32m",
-      `[extensions]\n\tobjectformat = ${this.format}`,
-      "[gc]\n\tauto = 0",
-      // With no URL it can never be fetched from; it only tells git that absent blobs are expected.
-      ...(isPartial ? ['[remote "project"]\n\tpromisor = true'] : []),
-    ];
-    return this.replace("config", `${lines.join("\n")}\n`);
+    return this.replace("config", configOf(this.format, isPartial));
   }
 
   private replace(name: string, content: string): Promise<void> {
     return replaceFile(join(this.path, name), content, join(this.path, "store.tmp"));
   }
+}
+
+function configOf(format: ObjectFormat, isPartial: boolean): string {
+  const lines = [
+    "[core]\n\trepositoryformatversion = 1\n\tbare = true\n\tfsync = all\n\tbigFileThreshold = 32m",
+    `[extensions]\n\tobjectformat = ${format}`,
+    "[gc]\n\tauto = 0",
+    // With no URL it can never be fetched from; it only tells git that absent blobs are expected.
+    ...(isPartial ? ['[remote "project"]\n\tpromisor = true'] : []),
+  ];
+  return `${lines.join("\n")}\n`;
 }
 
 function readIdentity(path: string): Identity | undefined {
