@@ -1,5 +1,7 @@
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, unlinkSync } from "node:fs";
+import { posix } from "node:path";
+import { ifExists } from "../core/errors.js";
 import type { Pace } from "../core/pace.js";
 import { ancestorsOf, type BytePath, childOf, nameOf, onDisk, parentOf, toBytePath, toText } from "../core/paths.js";
 import { OWNER_ACCESS } from "../files/entry.js";
@@ -17,6 +19,8 @@ export type DependencyState = "none" | "copied" | "stale";
 
 /** What was copied into a folder. Handed to the next copy into it, it spares what is still the same. */
 export interface Copies {
+  /** Equal for equal installs. */
+  readonly key: string;
   /** The folder that the copies' absolute paths name. */
   readonly boundTo: string;
   readonly folders: readonly CopiedFolder[];
@@ -24,8 +28,6 @@ export interface Copies {
 
 interface CopiedFolder {
   readonly path: BytePath;
-  /** Equal for equal installs. */
-  readonly key: string;
   readonly isWhole: boolean;
   /** Files that may hold absolute paths. */
   readonly pathBound: readonly BytePath[];
@@ -41,8 +43,17 @@ export interface CarryRequest {
 }
 
 const LOCKFILES = ["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"];
-/** Where npm, pnpm and Yarn note what they have installed. */
-const INSTALL_RECORDS = [".package-lock.json", ".pnpm/lock.yaml", ".yarn-state.yml", ".yarn-integrity"];
+/** Where npm, pnpm and Yarn note what they have installed. Bun has only its lockfile. */
+const INSTALL_RECORDS = [
+  ".package-lock.json",
+  ".pnpm/lock.yaml",
+  ".yarn-state.yml",
+  ".yarn-integrity",
+  "../bun.lock",
+  "../bun.lockb",
+];
+/** A scope, and the way to a Python environment's packages. */
+const HOLDS_PACKAGES = /\/@[^/]+$|(?<!node_modules)\/lib(\/python[^/]*)?(\/site-packages)?$/i;
 /** Tools' own caches, which are keyed by absolute paths. */
 const TOOL_CACHE = /(^|\/)node_modules\/\.(cache|vite|vite-temp)$/;
 /** The bin shims and state of pnpm, and the scripts and path files of a Python environment. */
@@ -59,42 +70,41 @@ export async function copyDependencies(
   const { source, destination, earlier, pace, finalPath = destination } = request;
   const [from, to] = [toBytePath(source.workTree), toBytePath(destination)];
   const { dependencies } = belongings ?? (await findBelongings(source, destination, context.config, pace));
-  const keys = new Map(dependencies.map((path) => [path, describeInstall(from, path)]));
+  const key = describeInstalls(from, dependencies);
   const folders: CopiedFolder[] = [];
-  for (const folder of earlier?.folders ?? []) {
-    if (!isInRealFolder(to, folder.path)) continue;
-    if (keys.get(folder.path) === folder.key && existsSync(onDisk(to, folder.path))) {
-      rebind(to, folder.pathBound, toBytePath(earlier?.boundTo as string), toBytePath(finalPath));
+  for (const folder of earlier?.folders.filter(({ path }) => isInRealFolder(to, path)) ?? []) {
+    if (earlier?.key === key && existsSync(onDisk(to, folder.path))) {
+      rebind(to, folder.pathBound, toBytePath(earlier.boundTo), toBytePath(finalPath));
       folders.push(folder);
     } else await discardFolder(context, toText(`${to}/${folder.path}`));
   }
   const absent = dependencies.filter((path) => isInRealFolder(to, path) && !look(onDisk(to, path)));
   // What git does not ignore there would pass for the workspace's own work.
   const ignored = await ignoredAmong({ ...source, workTree: destination }, absent, { areFolders: true });
-  for (const path of absent.filter(
-    (path) => ignored.includes(path) || existsSync(onDisk(from, childOf(path, IGNORE_FILE))),
-  )) {
-    const key = keys.get(path) as string;
-    const pathBound: BytePath[] = [];
-    let isWhole = true;
-    const options: CopyOptions = {
-      onUnreadable() {
-        isWhole = false;
-      },
-      from,
-      to,
-      pace,
-      retarget: retargeter(from),
-      includes(child, stats) {
-        if (stats.isFile() && stats.size <= LARGEST_PATH_BOUND && PATH_BOUND.test(child)) pathBound.push(child);
-        return !(stats.isDirectory() && TOOL_CACHE.test(child));
-      },
-    };
-    // Through a copy of a link to shared dependencies, a write would reach all who share them.
-    await copyTree(path, options, statSync(onDisk(from, path)));
-    folders.push({ path, key, isWhole, pathBound: rebind(to, pathBound, from, toBytePath(finalPath)) });
-  }
-  return { state: judge(from, to, folders), copies: { boundTo: finalPath, folders } };
+  const ignoresItself = (path: BytePath) => existsSync(onDisk(from, childOf(path, IGNORE_FILE)));
+  for (const path of absent.filter((path) => ignored.includes(path) || ignoresItself(path)))
+    folders.push(await copyFolder(path, { from, to, pace }, toBytePath(finalPath)));
+  return { state: judge(from, to, folders), copies: { key, boundTo: finalPath, folders } };
+}
+
+async function copyFolder(path: BytePath, ends: CopyOptions, boundTo: BytePath): Promise<CopiedFolder> {
+  const { from, to } = ends;
+  const pathBound: BytePath[] = [];
+  let isWhole = true;
+  const options: CopyOptions = {
+    ...ends,
+    retarget: retargeter(from),
+    onUnreadable() {
+      isWhole = false;
+    },
+    includes(child, stats) {
+      if (stats.isFile() && stats.size <= LARGEST_PATH_BOUND && PATH_BOUND.test(child)) pathBound.push(child);
+      return !(stats.isDirectory() && TOOL_CACHE.test(child));
+    },
+  };
+  // Through a copy of a link to shared dependencies, a write would reach all who share them.
+  await copyTree(path, options, statSync(onDisk(from, path)));
+  return { path, isWhole, pathBound: rebind(to, pathBound, from, boundTo) };
 }
 
 /** Copies the private files that the destination lacks. It withholds those that cannot be read, or would not be private there. */
@@ -124,12 +134,19 @@ export async function copyPrivateFiles(
   return { carried: wanted.filter((path) => !isFree(path)), withheld: [...envFiles, ...listed].filter(isFree) };
 }
 
-function describeInstall(root: BytePath, folder: BytePath): string {
-  const names = (ifReadable(() => readdirSync(onDisk(root, folder), "latin1")) ?? []).filter(
-    (name) => !name.startsWith("."),
-  );
-  const hash = createHash("sha256").update(names.join("/"));
-  for (const record of INSTALL_RECORDS) hash.update(readIfPresent(root, childOf(folder, record)));
+/** One key for all the folders, since a monorepo's packages link into the top one, which alone has the record. */
+function describeInstalls(root: BytePath, folders: readonly BytePath[]): string {
+  const hash = createHash("sha256");
+  const addNames = (folder: BytePath) => {
+    const listed = ifReadable(() => ifExists(() => readdirSync(onDisk(root, folder), "latin1"))) ?? [];
+    const names = listed.filter((name) => !name.startsWith(".") && name !== "__pycache__");
+    hash.update(`${folder}\0${names.join("/")}\0`);
+    for (const name of names) if (HOLDS_PACKAGES.test(`${folder}/${name}`)) addNames(`${folder}/${name}`);
+  };
+  for (const folder of folders.toSorted()) {
+    addNames(folder);
+    for (const record of INSTALL_RECORDS) hash.update(readIfPresent(root, posix.join(folder, record)));
+  }
   return hash.digest("hex");
 }
 

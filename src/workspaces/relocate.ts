@@ -1,4 +1,4 @@
-import { chmodSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { posix } from "node:path";
 import { ifExists } from "../core/errors.js";
 import { type BytePath, isWithin, onDisk } from "../core/paths.js";
@@ -10,8 +10,15 @@ export function retargeter(from: BytePath): (path: BytePath, target: BytePath) =
   return (path, target) => {
     const folder = posix.dirname(`${from}/${path}`);
     const resolved = posix.resolve(folder, target);
-    return isWithin(resolved, from) ? posix.relative(folder, resolved) || "." : resolved;
+    const inside = isWithin(resolved, from) ? resolved : withRealParent(resolved);
+    return isWithin(inside, from) ? posix.relative(folder, inside) || "." : resolved;
   };
+}
+
+/** A link may name the source by way of another link, as `$PWD` does. */
+function withRealParent(path: BytePath): BytePath {
+  const parent = onDisk(posix.dirname(path), "");
+  return existsSync(parent) ? posix.join(realpathSync.native(parent, "latin1"), posix.basename(path)) : path;
 }
 
 /** Makes the text files that name the folder `before` name `after`, and says which did. */

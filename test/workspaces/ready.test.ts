@@ -23,7 +23,7 @@ test("private files and what .worktreeinclude lists are carried over, and nothin
     "notes.txt": "",
   });
   repo.write({ ".venv/bin/tool": `#!${repo.path}/.venv/bin/python\n` });
-  repo.sh('chmod 600 .env; ln -s "$PWD/.env" api/.env');
+  repo.sh('chmod 600 .env; ln -s "$PWD" ../alias; ln -s "$PWD/../alias/.env" api/.env');
   const fix = await repo.newWorkspace();
   expect(paths(fix.workspace.carried).sort()).toEqual([
     ".env",
@@ -151,6 +151,23 @@ test("a spare is moved into place, and brought to the wanted base and the presen
   await repo.project.spares(1);
   expect(await repo.project.spares(0)).toMatchObject({ ready: 0 });
   expect(repo.sh("git worktree list | wc -l")).toBe("3");
+});
+
+test.each([
+  ["a Python package", "mkdir .venv/lib/python3.12/site-packages/y-1.0.dist-info"],
+  ["a scoped package", "mkdir node_modules/@scope/y"],
+  [
+    "a new version, linked from a monorepo's package",
+    "echo 2 > node_modules/.pnpm/lock.yaml; ln -sfn x@2 app/node_modules/x",
+  ],
+])("a spare catches up with %s", async (_, install) => {
+  const repo = await sandbox({}, { ".gitignore": "node_modules\n.venv\n", ".worktreeinclude": ".venv", "app/a": "" });
+  repo.sh(`mkdir -p .venv/lib/python3.12/site-packages node_modules/@scope node_modules/.pnpm app/node_modules
+    ln -s x@1 app/node_modules/x`);
+  await repo.project.spares(1);
+  repo.sh(install);
+  const fix = await repo.newWorkspace();
+  expect([fix.workspace.spare, fix.files()]).toEqual([true, repo.files()]);
 });
 
 test("spares are made again, and removed folders emptied, in the background", async () => {
