@@ -2,11 +2,11 @@ import { existsSync } from "node:fs";
 import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
 import { CoppiceError } from "../core/errors.js";
 import { type OperationOptions, Pace } from "../core/pace.js";
-import { isWithin } from "../core/paths.js";
 import { locateCheckout } from "../git/location.js";
 import { listWorktrees } from "../git/worktrees.js";
 import type { ProjectContext } from "./context.js";
-import { findMount, findWorking, hasVariable } from "./in-use.js";
+import { findMount, findWorking, liesIn } from "./in-use.js";
+import { hasVariable } from "./processes.js";
 import { isLocked, type WorkspaceEntry } from "./registry.js";
 import { SETUP_VARIABLE } from "./scripts.js";
 
@@ -17,11 +17,11 @@ export function requireRemovable(context: ProjectContext, entry: WorkspaceEntry)
   if (entry.type === "root")
     throw refusal(`"${name}" is the project's own checkout.`, "Only other workspaces can be removed.");
   if (isLocked(entry)) throw refusal(`"${name}" is locked.`, `Unlock it with: git worktree unlock ${path}`);
-  const inner = context.workspaces().find((other) => other.name !== name && isWithin(other.path, path));
+  const inner = context.workspaces().find((other) => other.name !== name && liesIn(other.path, path));
   if (inner) throw refusal(`Workspace "${inner.name}" lies inside "${name}".`, "Remove that one first.");
   const [own] =
     entry.type === "clone"
-      ? listWorktrees(locateCheckout(path)).filter((other) => existsSync(other.path) && !isWithin(other.path, path))
+      ? listWorktrees(locateCheckout(path)).filter((other) => existsSync(other.path) && !liesIn(other.path, path))
       : [];
   if (own) throw refusal(`The worktree ${own.path} belongs to the clone "${name}".`, "Remove it with git first.");
   const mount = findMount(path);
@@ -34,7 +34,9 @@ export async function requireUnused(
   options: OperationOptions & { readonly sparesSetup?: boolean },
 ): Promise<void> {
   const [found = []] = await findWorking([path], process.pid, new Pace(options));
-  const working = found.filter((other) => !(options.sparesSetup && hasVariable(other, SETUP_VARIABLE, name)));
+  const working = [];
+  for (const other of found)
+    if (!(options.sparesSetup && (await hasVariable(other.pid, SETUP_VARIABLE, name)))) working.push(other);
   if (working.length === 0) return;
   const names = working.slice(0, MOST_NAMED).map(({ pid, command }) => `${pid} (${command})`);
   const [noun, which] = working.length === 1 ? ["process", "that process"] : ["processes", "them"];
