@@ -110,7 +110,14 @@ async function dropAndPack(
       store,
       refs.filter((ref) => !drops.has(ref)),
     );
-    const thinned = await planThinning({ store, config: context.config, checkpoints, states, shared: next.folder });
+    const thinned = await planThinning({
+      store,
+      config: context.config,
+      checkpoints,
+      states,
+      shared: next.folder,
+      pace,
+    });
     for (const [{ ref }, reason] of thinned) drops.set(ref, reason);
     if (options.dryRun) return group(drops);
 

@@ -1,5 +1,8 @@
 import type { WorkspaceState } from "../checkpoints/state.js";
 import { type Config, DAY_MS, MIB } from "../core/config.js";
+import type { Pace } from "../core/pace.js";
+import { toBytePath } from "../core/paths.js";
+import { measureTree } from "../files/tree.js";
 import type { ObjectFolder } from "../git/object-folder.js";
 import type { Store } from "../store/store.js";
 import type { Stored } from "./inventory.js";
@@ -13,11 +16,16 @@ export interface ThinningRequest {
   readonly states: ReadonlyMap<string, WorkspaceState>;
   /** The objects that the project has too, which cost nothing. */
   readonly shared: ObjectFolder;
+  readonly pace: Pace;
+}
+
+/** A file takes room from the first checkpoint that holds it, and frees it only when the last has gone too. */
+interface Weights {
+  readonly heldFirst: ReadonlyMap<Stored, number>;
+  readonly heldLast: ReadonlyMap<Stored, number>;
 }
 
 const WEEK_MS = 7 * DAY_MS;
-/** Going well under the budget spares the next turns a `gc` each. */
-const SHARE_OF_BUDGET_AIMED_AT = 0.75;
 /** What a dropped checkpoint shared with a kept one shows only afterwards. */
 const ROUNDS = 5;
 
@@ -28,16 +36,19 @@ export async function planThinning(request: ThinningRequest): Promise<Map<Stored
   const histories = new Map<string, Stored[]>();
   for (const stored of checkpoints)
     if (!histories.get(stored.workspace)?.push(stored)) histories.set(stored.workspace, [stored]);
-  const mayGo = (stored: Stored) => !drops.has(stored) && !isOnlyCopy(stored, states.get(stored.workspace));
+  // A turn's diff needs its start, which may be the end of the turn before.
+  const startsOf = (turns: readonly Stored[]) => {
+    const names = new Set(turns.map(({ workspace, record }) => `${workspace}@${record.turn?.start}`));
+    return checkpoints.filter(({ workspace, record }) => names.has(`${workspace}@${record.id}`));
+  };
+  const onlyCopies = checkpoints.filter((stored) => isOnlyCopy(stored, states.get(stored.workspace)));
+  const staying = new Set([...onlyCopies, ...startsOf(onlyCopies)]);
+  const mayGo = (stored: Stored) => !drops.has(stored) && !staying.has(stored);
   const drop = (candidates: readonly Stored[], reason: DropReason) => {
-    for (const stored of candidates) drops.set(stored, reason);
-    // A turn's diff needs its start, which may be the end of the turn before.
-    const starts = new Set(
-      checkpoints.flatMap((kept) =>
-        kept.record.turn && !drops.has(kept) ? [`${kept.workspace}@${kept.record.turn.start}`] : [],
-      ),
-    );
-    for (const stored of candidates) if (starts.has(`${stored.workspace}@${stored.record.id}`)) drops.delete(stored);
+    const going = new Set(candidates);
+    for (const start of startsOf(checkpoints.filter((stored) => mayGo(stored) && !going.has(stored))))
+      going.delete(start);
+    for (const stored of going) drops.set(stored, reason);
   };
 
   const oldest = Date.now() - config.store.keepDays * DAY_MS;
@@ -47,17 +58,28 @@ export async function planThinning(request: ThinningRequest): Promise<Map<Stored
   drop([...histories.values()].flatMap((history) => history.filter(isSpent)).filter(mayGo), "age");
 
   const budget = config.store.budgetMib * MIB;
+  if ((await measureTree(toBytePath(request.store.objects.path), request.pace)) <= budget) return drops;
   for (let round = 0; round < ROUNDS; round++) {
-    const left = checkpoints.filter((stored) => !drops.has(stored)).reverse();
-    const weights = await weigh(request, [...left.filter((stored) => !mayGo(stored)), ...left.filter(mayGo)]);
-    const total = sum([...weights.values()]);
-    if (total <= budget) break;
+    const loose = checkpoints.filter(mayGo);
+    const heldLast = await weigh(request, [...staying, ...loose.toReversed()]);
+    const total = sum([...heldLast.values()]);
+    const excess = total - aimFor(budget, sum([...staying].map((stored) => heldLast.get(stored) ?? 0)));
+    if (total <= budget || excess <= 0) break;
+    const heldFirst = await weigh(request, [...staying, ...loose]);
     const candidates = [...histories.values()].map((history) => history.filter(mayGo));
     const before = drops.size;
-    drop(pickHeaviest(candidates, weights, total - budget * SHARE_OF_BUDGET_AIMED_AT), "budget");
+    drop(pickHeaviest(candidates, { heldFirst, heldLast }, excess), "budget");
     if (drops.size === before) break;
   }
   return drops;
+}
+
+/**
+ * Going well under the budget spares the next turns a `gc` each. Where what must stay takes most of
+ * it, or more, history still gets some room: dropping every small checkpoint would gain next to nothing.
+ */
+function aimFor(budget: number, staying: number): number {
+  return staying < budget ? Math.max(0.75 * budget, (staying + budget) / 2) : staying + budget / 4;
 }
 
 /** A workspace's newest state, a state that something replaced, and what an open turn or `undo` will need. */
@@ -75,17 +97,23 @@ function isInternal({ workspace }: Stored): boolean {
 }
 
 /** The oldest checkpoints of the workspaces that take the most room, from where they began to take it. */
-function pickHeaviest(histories: readonly Stored[][], weights: ReadonlyMap<Stored, number>, excess: number): Stored[] {
-  const weightOf = (stored: Stored) => weights.get(stored) ?? 0;
-  const picked = [];
+function pickHeaviest(histories: readonly Stored[][], { heldFirst, heldLast }: Weights, excess: number): Stored[] {
+  const weightOf = (history: readonly Stored[]) => sum(history.map((stored) => heldLast.get(stored) ?? 0));
+  const picked: Stored[] = [];
   let freed = 0;
-  for (const history of histories.toSorted((a, b) => sum(b.map(weightOf)) - sum(a.map(weightOf)))) {
-    let negligible = Math.min(excess, sum(history.map(weightOf))) / 100;
+  for (const history of histories.toSorted((a, b) => weightOf(b) - weightOf(a))) {
+    let negligible = Math.min(excess, weightOf(history)) / 100;
     for (const stored of history) {
-      negligible -= weightOf(stored);
-      if (negligible >= 0 || freed >= excess) continue;
+      negligible -= heldFirst.get(stored) ?? 0;
+      if (negligible >= 0) continue;
+      if (freed >= excess) {
+        // The last one that was picked would stay as the start of this turn, and its bytes with it.
+        const last = picked.at(-1);
+        const startsAtLast = last?.workspace === stored.workspace && last.record.id === stored.record.turn?.start;
+        return startsAtLast ? [...picked, stored] : picked;
+      }
       picked.push(stored);
-      freed += weightOf(stored);
+      freed += heldLast.get(stored) ?? 0;
     }
   }
   return picked;
