@@ -22,8 +22,9 @@ export async function registerWorktree(
   mkdirSync(path, { recursive: true });
   mkdirSync(registration, { recursive: true });
   writeFileSync(at("locked"), "initializing\n");
-  writeFileSync(at("HEAD"), `${commit}\n`);
   writeFileSync(at("commondir"), "../..\n");
+  if (usesReftable(source)) await startReftable({ ...source, workTree: path, gitDir: registration }, commit);
+  else writeFileSync(at("HEAD"), `${commit}\n`);
   for (const name of ["config.worktree", "info/sparse-checkout"].filter((name) =>
     existsSync(join(source.gitDir, name)),
   )) {
@@ -39,4 +40,12 @@ export async function registerWorktree(
   writeFileSync(at("gitdir~"), `${join(path, ".git")}\n`);
   renameSync(at("gitdir~"), at("gitdir"));
   rmSync(at("locked"));
+}
+
+/** The two stubs are what git's reftable specification prescribes, so that older gits fail cleanly. */
+async function startReftable(worktree: GitLocation, commit: Oid): Promise<void> {
+  for (const folder of ["reftable", "refs"]) mkdirSync(join(worktree.gitDir, folder), { recursive: true });
+  writeFileSync(join(worktree.gitDir, "HEAD"), "ref: refs/heads/.invalid\n");
+  writeFileSync(join(worktree.gitDir, "refs", "heads"), "");
+  await gitAt(worktree).run(["update-ref", "--no-deref", "HEAD", commit]);
 }

@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { ifExists } from "../core/errors.js";
 import { type BytePath, toText } from "../core/paths.js";
@@ -13,9 +13,20 @@ export function listWorktrees(
   const registry = join(repository.commonDir, "worktrees");
   return (ifExists(() => readdirSync(registry)) ?? []).flatMap((id) => {
     const registration = join(registry, id);
-    const dotGit = readLine(join(registration, "gitdir"));
-    return dotGit ? [{ id, registration, path: dirname(resolve(registration, dotGit)) }] : [];
+    const path = pathOfWorktree(registration);
+    return path ? [{ id, registration, path }] : [];
   });
+}
+
+export function pathOfWorktree(registration: string): string | undefined {
+  const dotGit = readLine(join(registration, "gitdir"));
+  return dotGit ? dirname(resolve(registration, dotGit)) : undefined;
+}
+
+/** The line in a checkout's `.git`, if that is a file. */
+export function readGitFile(checkout: string): string | undefined {
+  const dotGit = join(checkout, ".git");
+  return ifExists(() => statSync(dotGit))?.isFile() ? readLine(dotGit) : undefined;
 }
 
 /** The folders in which `branch` is checked out. */

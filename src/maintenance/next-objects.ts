@@ -1,4 +1,4 @@
-import { mkdirSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync, type Stats, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { statCacheOf } from "../checkpoints/ledger-access.js";
 import type { WorkspaceState } from "../checkpoints/state.js";
@@ -16,6 +16,7 @@ import { adoptObjects, isPartial } from "../store/adopt.js";
 import { swapFolders } from "../store/lock.js";
 import { copyIntoPack } from "../store/packs.js";
 import type { Store } from "../store/store.js";
+import { inflates } from "../workspaces/read-back.js";
 
 /** A loose object above this size is linked as it is, and not packed again. */
 const LINKED_ABOVE = MIB;
@@ -54,25 +55,35 @@ export class NextObjects {
   /** Copies in all that these refs and objects lead to. */
   async keep(roots: readonly string[]): Promise<void> {
     const { store, folder } = this;
-    const input = [...roots, ...this.complete.map((oid) => `^${oid}`)].map((line) => `${line}\n`).join("");
-    const list = ["rev-list", "--objects", `--missing=${this.hasGaps ? "allow-any" : "error"}`, "--stdin"];
-    const lines = await store.git.borrowing(folder.path).lines(list, { input }).catch(damaged);
+    const lines = await this.listNeeded(roots).catch(damaged);
     const [objects, touched] = [[] as string[], new Set([folder.path])];
     for (const line of lines) {
       const oid = line.split(" ", 1).join();
-      if (folder.has(oid)) continue;
+      await this.pace.step("reading");
       const [from, to] = [store.objects.loosePath(oid), folder.loosePath(oid)];
-      if ((statSync(from, { throwIfNoEntry: false })?.size ?? 0) > LINKED_ABOVE) {
+      // Git does not sync a loose object, so a power cut can leave the project's empty while the store's is whole.
+      if (existsSync(to) && statOf(to)?.ino !== statOf(from)?.ino && !(await inflates(to))) rmSync(to);
+      if (folder.has(oid)) continue;
+      if ((statOf(from)?.size ?? 0) > LINKED_ABOVE) {
         mkdirSync(dirname(to), { recursive: true });
         await shareFile(from, to);
         touched.add(dirname(to));
       } else objects.push(line);
-      await this.pace.step("reading");
     }
     await Promise.all([...touched].map(syncPath));
     if (objects.length === 0) return;
     const request = { git: store.git, source: store.objects.path, destination: folder, temporaryFolder: folder.path };
     await copyIntoPack({ ...request, objects, isPromisor: this.hasGaps }).catch(damaged);
+  }
+
+  /** The project is trusted to have its own older history, but not what a checkpoint or its commits hold. */
+  private async listNeeded(roots: readonly string[]): Promise<string[]> {
+    const git = this.store.git.borrowing(this.folder.path);
+    const list = (flags: string[], lines: string[]) =>
+      git.lines(["rev-list", ...flags, "--stdin"], { input: lines.map((line) => `${line}\n`).join("") });
+    const commits = await list(["--boundary"], [...roots, ...this.complete.map((oid) => `^${oid}`)]);
+    const flags = ["--objects", "--no-walk=unsorted", `--missing=${this.hasGaps ? "allow-any" : "error"}`];
+    return list(flags, [...commits.map((line) => line.replace(/^-/, "")), ...roots]);
   }
 
   /** What a workspace's state and stat cache name, which no ref may lead to. */
@@ -98,6 +109,10 @@ export class NextObjects {
     this.folder.close();
     await deleteTree(toBytePath(this.folder.path), this.pace);
   }
+}
+
+function statOf(path: string): Stats | undefined {
+  return statSync(path, { throwIfNoEntry: false });
 }
 
 function damaged(cause: unknown): never {

@@ -1,12 +1,14 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { describeHead } from "../checkpoints/history.js";
 import { workspaceKey } from "../checkpoints/locked-workspace.js";
+import type { CheckpointName } from "../checkpoints/records.js";
 import type { Lineage } from "../checkpoints/state.js";
 import { ifExists } from "../core/errors.js";
 import { byBytes } from "../core/paths.js";
 import type { Head } from "../git/head.js";
 import { type WaitOptions, withLock } from "../store/lock.js";
+import type { Setting } from "./copy-repository.js";
 import type { Layout } from "./layout.js";
 import { entryAt, type WorkspaceEntry } from "./registry.js";
 
@@ -24,6 +26,8 @@ export interface Removal {
   readonly lineage: Lineage;
   /** Where the folder is, if it could not be renamed into the archive because that is on another file system. */
   readonly parkedAt?: string;
+  /** The git settings of a branch that was deleted with it, such as its upstream. */
+  readonly branchSettings?: readonly Setting[];
 }
 
 export interface RemovedWorkspace {
@@ -50,17 +54,31 @@ export interface Archive {
 const RECORD = "removal.json";
 const LOCK = "lock";
 
-export function archivesOf({ storePath, opened }: Layout): string {
+function archivesOf({ storePath, opened }: Layout): string {
   // A git folder can only be renamed within the repository's own file system.
   return opened && !storePath.startsWith(opened.commonDir)
     ? join(opened.commonDir, "coppice-removed")
     : join(storePath, "removed");
 }
 
-export function archiveOf(layout: Layout, { entry, checkpoint, parkedAt }: Removal): Archive {
-  const folder = join(archivesOf(layout), `${workspaceKey(entry.name)}@${checkpoint}`);
+export function archiveOf(layout: Layout, removal: Removal): Archive {
+  const folder = join(archivesOf(layout), nameOfArchive(removal));
   const at = (name: string) => join(folder, name);
-  return { folder, record: at(RECORD), files: parkedAt ?? at("files"), git: at("git"), sifted: at("sifted") };
+  return { folder, record: at(RECORD), files: removal.parkedAt ?? at("files"), git: at("git"), sifted: at("sifted") };
+}
+
+/** The place for a folder's archive on its own file system. */
+export function parkingOf(layout: Layout, removal: Removal): string {
+  const parent = removal.isOwnPlace ? layout.workspacesFolder : dirname(removal.entry.path);
+  return join(parent, ".coppice-removed", nameOfArchive(removal));
+}
+
+function nameOfArchive({ entry, checkpoint }: Removal): string {
+  return `${workspaceKey(entry.name)}@${checkpoint}`;
+}
+
+export function checkpointOf({ entry, checkpoint }: Removal): CheckpointName {
+  return { workspace: entry.name, id: checkpoint };
 }
 
 /** Newest first. */
@@ -86,13 +104,14 @@ function readRemoval(layout: Layout, folder: string): Removal | undefined {
   }
 }
 
-/** The project may have been moved since. */
+/** The project may have been moved since, or be a copy. */
 function relocate(layout: Layout, removal: Removal): Removal {
   const { name, type, registration } = removal.entry;
   const commonDir = layout.opened?.commonDir ?? "";
   const place = removal.isOwnPlace ? entryAt(layout, name, type) : { ...removal.entry, commonDir };
   return {
     ...removal,
+    parkedAt: removal.parkedAt && parkingOf(layout, removal),
     entry: { ...place, registration: registration && join(commonDir, "worktrees", basename(registration)) },
   };
 }

@@ -17,7 +17,7 @@ import { Store } from "../store/store.js";
 import { isGcDue } from "../store/usage.js";
 import { findRemovals } from "./archive.js";
 import { requestUpkeep } from "./background.js";
-import type { Layout } from "./layout.js";
+import { chooseObjectFormat, type Layout } from "./layout.js";
 import { isMissing, listAllocated, listWorkspaces, type WorkspaceEntry } from "./registry.js";
 
 const MOST_NAMES_IN_HINT = 10;
@@ -170,9 +170,9 @@ export class ProjectContext implements SessionHost {
   async requireStore(options: WaitOptions): Promise<Store> {
     const existing = this.findStore();
     if (existing) return existing;
-    const { opened, objectFormat, storePath, path } = this.layout;
+    const { opened, storePath, path } = this.layout;
     await requireSupportedGit(new Git({ cwd: path }));
-    const created = await Store.create(storePath, objectFormat, opened?.commonDir, options);
+    const created = await Store.create(storePath, await chooseObjectFormat(this.layout), opened?.commonDir, options);
     this.store = Store.open(storePath, this.store ?? created);
     return this.store ?? created;
   }

@@ -16,7 +16,7 @@ const NOT_COPIED =
 const LFS_OBJECTS = "lfs/objects";
 
 /** A key and its value, as bytes. */
-type Setting = readonly [string, string];
+export type Setting = readonly [string, string];
 
 export interface RepositoryCopy {
   readonly source: GitLocation;

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
-import { existsSync, realpathSync, statSync } from "node:fs";
-import { homedir } from "node:os";
+import { existsSync, mkdtempSync, realpathSync, rmSync, statSync } from "node:fs";
+import { homedir, tmpdir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { CoppiceError, ifExists } from "../core/errors.js";
 import { toText } from "../core/paths.js";
@@ -29,7 +29,6 @@ export interface Layout {
   readonly opened: GitLocation | undefined;
   /** Where it was opened through a workspace that is a clone, that clone; `opened` is then the project itself. */
   readonly clone?: GitLocation;
-  readonly objectFormat: ObjectFormat;
   readonly storePath: string;
   readonly workspacesFolder: string;
 }
@@ -47,7 +46,7 @@ export function linkToProject(layout: Layout, clone: string): string {
 /** Whether `folder` itself is the top of a repository, of a worktree, or of a plain project. */
 export function isProject(folder: string): boolean {
   const path = ifExists(() => realpathSync.native(folder));
-  return path !== undefined && (locateRepository(path) !== undefined || existsSync(plainStorePath(path)));
+  return path !== undefined && (locateRepository(path) !== undefined || findPlainStore(path) !== undefined);
 }
 
 /** The existing store of the project that has a top at `folder`. It starts no git. */
@@ -56,8 +55,8 @@ export function findStore(folder: string): string | undefined {
   if (path === undefined) return undefined;
   const found = locateRepository(path);
   const commonDir = found && (projectOfClone(found) ?? found).commonDir;
-  const stores = commonDir ? [join(commonDir, "coppice"), plainStorePath(dirname(commonDir))] : [plainStorePath(path)];
-  return stores.find(existsSync);
+  if (commonDir === undefined) return findPlainStore(path);
+  return existsSync(join(commonDir, "coppice")) ? join(commonDir, "coppice") : findPlainStore(dirname(commonDir));
 }
 
 export function requireFolder(folder: string): string {
@@ -82,7 +81,6 @@ export async function readLayout(path: string): Promise<Layout> {
       home: path,
       hasRoot: true,
       opened,
-      objectFormat: "sha1",
       storePath: plainStorePath(path),
       workspacesFolder: workspacesBeside(path),
     };
@@ -91,18 +89,17 @@ export async function readLayout(path: string): Promise<Layout> {
   const { commonDir } = opened;
   const root = await findMainCheckout(opened);
   const top = root ?? (basename(commonDir).startsWith(".") ? dirname(commonDir) : commonDir);
-  const objectFormat = objectFormatOf(opened);
   const ownStore = join(commonDir, "coppice");
   // A plain project in which `git init` has since been run keeps its checkpoints.
-  const keepsPlainStore = !existsSync(ownStore) && existsSync(plainStorePath(top)) && objectFormat === "sha1";
+  const plainStore = existsSync(ownStore) ? undefined : findPlainStore(top);
+  const keepsPlainStore = plainStore && formatIn(plainStore) === objectFormatOf(opened);
   return {
     path: top,
     home: root ?? findHome(opened, top),
     hasRoot: root !== undefined,
     opened,
     clone,
-    objectFormat,
-    storePath: keepsPlainStore ? plainStorePath(top) : ownStore,
+    storePath: keepsPlainStore ? plainStore : ownStore,
     workspacesFolder: workspacesBeside(root ?? top.replace(/\.git$/, "")),
   };
 }
@@ -117,15 +114,41 @@ function locateRepository(path: string): GitLocation | undefined {
 }
 
 /** A copy of a clone, or one that has been moved, is a project of its own. */
-function projectOfClone({ gitDir }: GitLocation): GitLocation | undefined {
+export function projectOfClone({ gitDir }: GitLocation): GitLocation | undefined {
   const [own, project] = readLine(join(gitDir, PROJECT_LINK))?.split("\0") ?? [];
   return own === gitDir && project !== undefined ? locateRepository(project) : undefined;
 }
 
+/** Naming one loads `node:crypto`, which those who have no plain project are spared. */
+function findPlainStore(path: string): string | undefined {
+  return existsSync(plainStoresFolder()) ? [plainStorePath(path)].find(existsSync) : undefined;
+}
+
 function plainStorePath(path: string): string {
+  return join(plainStoresFolder(), hash("sha256", path).slice(0, 32));
+}
+
+function plainStoresFolder(): string {
   const { XDG_STATE_HOME = "" } = process.env;
   const state = isAbsolute(XDG_STATE_HOME) ? XDG_STATE_HOME : join(homedir(), ".local", "state");
-  return join(state, "coppice", "projects", hash("sha256", path).slice(0, 32));
+  return join(state, "coppice", "projects");
+}
+
+/** A plain folder's store takes the format that `git init` would choose, so that it outlives one. */
+export async function chooseObjectFormat({ opened, storePath }: Layout): Promise<ObjectFormat> {
+  if (opened) return objectFormatOf(opened);
+  if (existsSync(join(storePath, "config"))) return formatIn(storePath);
+  const trial = mkdtempSync(join(tmpdir(), "coppice-format-"));
+  try {
+    await new Git({ cwd: trial }).run(["init", "--quiet", "--bare", "--template="]);
+    return formatIn(trial);
+  } finally {
+    rmSync(trial, { recursive: true, force: true });
+  }
+}
+
+function formatIn(gitDir: string): ObjectFormat {
+  return objectFormatOf({ workTree: gitDir, gitDir, commonDir: gitDir });
 }
 
 async function findMainCheckout(opened: GitLocation): Promise<string | undefined> {

@@ -4,7 +4,7 @@ import { explain } from "../core/errors.js";
 import { Pace, throwIfAborted } from "../core/pace.js";
 import { toBytePath } from "../core/paths.js";
 import { copyTree } from "../files/tree.js";
-import { type GitLocation, gitAt } from "../git/location.js";
+import { type GitLocation, gitAt, objectFormatOf } from "../git/location.js";
 import { type WaitOptions, withLock } from "../store/lock.js";
 import type { Store } from "../store/store.js";
 import type { ProjectContext } from "./context.js";
@@ -76,5 +76,5 @@ async function followSettings({ repository, layout, config }: ProjectContext, gi
   const known = new Map(settings);
   if (!known.has(url)) settings.push([url, toBytePath(layout.path)]);
   if (!known.has(fetch)) settings.push([fetch, `+refs/heads/*:refs/remotes/${name}/*`]);
-  writeSettings(gitDir, layout.objectFormat, settings);
+  writeSettings(gitDir, objectFormatOf(repository), settings);
 }

@@ -35,12 +35,23 @@ export interface Comeback {
   readonly dependencies: DependencyState;
 }
 
-/** Whether HEAD can go back on its branch without moving that, and the move that makes a branch which has gone. */
+export interface BranchPlan {
+  /** HEAD can go back on its branch without moving that. */
+  readonly isAttached: boolean;
+  readonly moves: readonly Move[];
+}
+
+export function describeComeback(head: Head, isAttached: boolean): Pick<Comeback, "branch" | "leftBranch"> {
+  const branch = head.branch && shortBranch(head.branch);
+  return isAttached ? { branch: branch ?? null } : { branch: null, leftBranch: branch };
+}
+
+/** A branch that has gone is made again. */
 export async function planBranch(
   repository: GitLocation,
   { branch, commit }: Head,
   ownPath?: string,
-): Promise<{ isAttached: boolean; moves: Move[] }> {
+): Promise<BranchPlan> {
   if (branch === undefined || commit === undefined) return { isAttached: true, moves: [] };
   const name = shortBranch(branch);
   const { same, clash } = await listBranchesNear(repository, name);
@@ -113,9 +124,7 @@ export async function rebuildMissing(
     const draft = draftCheckpoint(held, await capture(held, { full: false }), { reason: "recover" });
     await held.ledger.commit({ ...draft.state, undo: undefined }, draft.refs);
   });
-  const branch = head.branch === undefined ? null : shortBranch(head.branch);
-  const where = isAttached ? { branch } : { branch: null, leftBranch: branch ?? undefined };
-  return { checkpoint: snapshot && last.id, setAside, dependencies, ...where };
+  return { checkpoint: snapshot && last.id, setAside, dependencies, ...describeComeback(head, isAttached) };
 }
 
 /** Git still has the worktree's HEAD, index and submodules, which may be newer than any checkpoint. */

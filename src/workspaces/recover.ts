@@ -1,25 +1,28 @@
 import { existsSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { startAfresh } from "../checkpoints/ledger-access.js";
 import { readPublished, refPrefix } from "../checkpoints/records.js";
 import { CoppiceError } from "../core/errors.js";
 import { Pace } from "../core/pace.js";
 import { toBytePath } from "../core/paths.js";
-import { shortBranch } from "../git/head.js";
 import { type GitLocation, gitAt, locateCheckout } from "../git/location.js";
+import { usesReftable } from "../git/register-worktree.js";
 import type { WaitOptions } from "../store/lock.js";
 import { carryOutMoves, type Move } from "../store/moves.js";
 import type { Store } from "../store/store.js";
-import { archiveOf, findRemovals, type Removal, withArchive } from "./archive.js";
-import { copyDependencies, type DependencyState } from "./carry.js";
+import { archiveOf, checkpointOf, findRemovals, type Removal, withArchive } from "./archive.js";
+import { writeBranchSettings } from "./branch-settings.js";
+import { copyDependencies } from "./carry.js";
 import { bringIntoProject } from "./checkout.js";
 import type { ProjectContext } from "./context.js";
 import { fillIn } from "./fill-in.js";
 import { isOccupied, requireNotNested } from "./plan.js";
 import { leasePorts } from "./ports.js";
-import { type Comeback, planBranch, rebuildMissing } from "./rebuild.js";
+import { type BranchPlan, type Comeback, describeComeback, planBranch, rebuildMissing } from "./rebuild.js";
 import { isMissing, linksOf, markAllocated, type WorkspaceEntry } from "./registry.js";
 import { markSetupPending, runPendingSetup, type ScriptOptions, type ScriptResult } from "./scripts.js";
 import { sift } from "./sift.js";
+import { repointSubmodules } from "./submodules.js";
 
 export interface RecoverOptions extends ScriptOptions {
   readonly dryRun?: boolean;
@@ -49,7 +52,7 @@ export async function recoverWorkspace(
 
   const store = await context.requireStore(options);
   const comeback = await context.withName(name, options, () => {
-    const { removal } = findRecoverable(context, given);
+    const { entry, removal } = findRecoverable(context, given);
     if (removal === undefined) return rebuildMissing(context, store, entry, options, { withDependencies: true });
     return unpack(context, store, removal, options);
   });
@@ -75,6 +78,11 @@ function findRecoverable(context: ProjectContext, given: string): { entry: Works
     throw new CoppiceError("not-found", `There is no removed workspace "${given}".`, {
       hint: "`coppice list --removed` names them.",
     });
+  const { files } = archiveOf(context.layout, removal);
+  if (!existsSync(files))
+    throw new CoppiceError("not-found", `The archive of "${name}" has lost its folder, ${files}.`, {
+      hint: `Put that back, or fork its checkpoint: coppice new OTHER --from ${name}@${removal.checkpoint}`,
+    });
   requireNotNested(context, name);
   const taken = [removal.entry.path, removal.entry.registration].find((path) => path && isOccupied(path));
   if (taken)
@@ -91,58 +99,59 @@ async function unpack(
   removal: Removal,
   options: WaitOptions,
 ): Promise<Comeback> {
+  const { layout } = context;
   const { entry, checkpoint, head } = removal;
-  const archive = archiveOf(context.layout, removal);
-  const name = { workspace: entry.name, id: checkpoint };
+  const archive = archiveOf(layout, removal);
   const comeback = await withArchive(archive, options, async () => {
-    const { snapshot } = await readPublished(await context.publish(name, options), name);
-    if (!existsSync(archive.sifted)) await sift(context, removal, "caches", options);
-    rmSync(archive.sifted, { force: true });
-    await context.withObjects(options, ({ objects, pace }) =>
-      fillIn(toBytePath(archive.files), snapshot.files, objects, pace),
-    );
-    const request = {
-      source: context.source,
-      destination: archive.files,
-      finalPath: entry.path,
-      pace: new Pace(options),
-    };
-    const dependencies: DependencyState = (await copyDependencies(context, request)).state;
-
-    const rest: Move[] = [markSetupPending(store, entry.name, context.config.setup ? dependencies : undefined)];
-    let isAttached = true;
-    if (entry.registration) {
-      const commits = await store.git.lines(["rev-parse", `${refPrefix(entry.name)}${checkpoint}^@`]);
-      await bringIntoProject(
-        context,
-        { commits, others: snapshot.git ? [snapshot.git.index] : [] },
-        undefined,
-        options,
-      );
-      const branch = await planBranch(context.repository, head);
-      isAttached = branch.isAttached;
-      rest.push({ kind: "rename", from: archive.git, to: entry.registration }, ...branch.moves);
-    }
-    rest.push(...linksOf(context.layout, entry, entry.registration));
-    rest.push(...markAllocated(context.layout, entry.name, removal.isOwnPlace ? entry.type : undefined), {
-      kind: "write",
-      path: archive.record,
-    });
+    const dependencies = await refill(context, store, removal, options);
+    const { isAttached, moves } = await planRegistration(context, removal);
+    const rest: Move[] = [
+      markSetupPending(store, entry.name, context.config.setup ? dependencies : undefined),
+      ...moves,
+      ...linksOf(layout, entry, entry.registration),
+      ...markAllocated(layout, entry.name, removal.isOwnPlace ? entry.type : undefined),
+      { kind: "write", path: archive.record },
+    ];
     await context.withLedger(entry.name, options, (held) => startAfresh(held, removal.lineage, checkpoint));
-    await carryOutMoves(
-      store,
-      { operation: "recover", workspace: entry.name, folder: { from: archive.files, to: entry.path }, rest },
-      options,
-    );
-    if (!isAttached && head.branch && head.commit)
-      await gitAt(locateCheckout(entry.path) as GitLocation).run(["update-ref", "--no-deref", "HEAD", head.commit]);
-    const branch = head.branch === undefined ? null : shortBranch(head.branch);
-    return {
-      checkpoint,
-      dependencies,
-      ...(isAttached ? { branch } : { branch: null, leftBranch: branch ?? undefined }),
-    };
+    const folder = { from: archive.files, to: entry.path };
+    await carryOutMoves(store, { operation: "recover", workspace: entry.name, folder, rest }, options);
+    const location = locateCheckout(entry.path) as GitLocation;
+    if (!isAttached && usesReftable(location))
+      await gitAt(location).run(["update-ref", "--no-deref", "HEAD", `${head.commit}`]);
+    // The project may have been moved since.
+    if (entry.registration) await repointSubmodules(location);
+    const where = describeComeback(head, isAttached);
+    if (where.branch && removal.branchSettings?.length && moves.some(({ kind }) => kind === "branch"))
+      await writeBranchSettings(context.repository, where.branch, removal.branchSettings);
+    return { checkpoint, dependencies, ...where };
   });
   rmSync(archive.folder, { recursive: true, force: true });
   return comeback;
+}
+
+/** Gives the archived folder its checkpoint's files and fresh dependencies, and the project the objects that it needs. */
+async function refill(context: ProjectContext, store: Store, removal: Removal, options: WaitOptions) {
+  const { entry } = removal;
+  const { files, sifted } = archiveOf(context.layout, removal);
+  const name = checkpointOf(removal);
+  const { snapshot } = await readPublished(await context.publish(name, options), name);
+  if (!existsSync(sifted)) await sift(context, removal, "caches", options);
+  rmSync(sifted, { force: true });
+  await context.withObjects(options, ({ objects, pace }) => fillIn(toBytePath(files), snapshot.files, objects, pace));
+  if (entry.registration) {
+    const commits = await store.git.lines(["rev-parse", `${refPrefix(entry.name)}${name.id}^@`]);
+    await bringIntoProject(context, { commits, others: snapshot.git ? [snapshot.git.index] : [] }, undefined, options);
+  }
+  const request = { source: context.source, destination: files, finalPath: entry.path, pace: new Pace(options) };
+  return (await copyDependencies(context, request)).state;
+}
+
+/** What gives a worktree its own git folder back, and its branch if that can be had. A clone has kept both. */
+async function planRegistration(context: ProjectContext, removal: Removal): Promise<BranchPlan> {
+  const { registration } = removal.entry;
+  if (registration === undefined) return { isAttached: true, moves: [] };
+  const { isAttached, moves } = await planBranch(context.repository, removal.head);
+  const rename: Move = { kind: "rename", from: archiveOf(context.layout, removal).git, to: registration };
+  const detach: Move = { kind: "write", path: join(registration, "HEAD"), content: `${removal.head.commit}\n` };
+  return { isAttached, moves: [rename, ...(isAttached || usesReftable(context.repository) ? moves : [detach])] };
 }

@@ -1,7 +1,7 @@
-import { existsSync, mkdirSync, rmdirSync, statSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { existsSync, mkdirSync, rmdirSync, rmSync, statSync } from "node:fs";
+import { dirname, join, sep } from "node:path";
 import { type Capture, capture } from "../checkpoints/capture.js";
-import { startAfresh } from "../checkpoints/ledger-access.js";
+import { startAfresh, statCacheOf } from "../checkpoints/ledger-access.js";
 import { type Checkout, endsOf, type LockedWorkspace } from "../checkpoints/locked-workspace.js";
 import { draftCheckpoint } from "../checkpoints/records.js";
 import { withIndexLock } from "../checkpoints/restore/index-lock.js";
@@ -17,8 +17,9 @@ import type { WaitOptions } from "../store/lock.js";
 import { carryOutMoves, type Move } from "../store/moves.js";
 import type { Store } from "../store/store.js";
 import { keepAlive } from "../store/transfer.js";
-import { archiveOf, type Removal } from "./archive.js";
+import { archiveOf, parkingOf, type Removal } from "./archive.js";
 import { requestUpkeep } from "./background.js";
+import { readBranchSettings, writeBranchSettings } from "./branch-settings.js";
 import type { ProjectContext } from "./context.js";
 import { requireNoTurn, requireRemovable, requireUnused } from "./obstacles.js";
 import { leaseFiles } from "./ports.js";
@@ -49,6 +50,8 @@ export interface RemoveResult {
   readonly branch: string | null;
   readonly branchDeleted: boolean;
   readonly teardown?: ScriptResult;
+  /** For one whose folder had been deleted: where the files went that were in its place. */
+  readonly setAside?: string;
 }
 
 /** Archives a workspace and takes its folder away. `recover` brings it back. */
@@ -71,10 +74,11 @@ export async function removeWorkspace(
   const store = await context.requireStore(options);
   const teardown = command === undefined ? undefined : await tearDown(context, store, found, command, options);
   return context.withName(name, options, async () => {
-    if (isGone) await rebuildMissing(context, store, found, options);
+    // Another command may have brought it back during the wait.
+    const rebuilt = isGone && isMissing(found) ? await rebuildMissing(context, store, found, options) : undefined;
     const entry = context.findWorkspace(name);
     if (entry === undefined) throw context.noSuchWorkspace(name);
-    return { ...(await archiveWorkspace(context, store, entry, options)), teardown };
+    return { ...(await archiveWorkspace(context, store, entry, options)), teardown, setAside: rebuilt?.setAside };
   });
 }
 
@@ -89,13 +93,10 @@ async function tearDown(
   const result = await runScript(context, store, entry, command, options);
   if (result.kind === "failed") {
     const lastLine = result.output.trimEnd().split("\n").at(-1);
-    throw new CoppiceError(
-      "refused",
-      `The teardown of "${entry.name}" failed with exit code ${result.exitCode}${lastLine ? `: ${lastLine}` : "."}`,
-      {
-        hint: "Fix what it reports, or pass --no-teardown.",
-      },
-    );
+    const message = `The teardown of "${entry.name}" failed with exit code ${result.exitCode}`;
+    throw new CoppiceError("refused", lastLine ? `${message}: ${lastLine}` : `${message}.`, {
+      hint: "Fix what it reports, or pass --no-teardown.",
+    });
   }
   await requireUnused(entry, options);
   return result;
@@ -134,16 +135,22 @@ export async function archiveWorkspace(
     await held.ledger.commit(draft.state, draft.refs);
     const { anchor, allocation, handover, ownsBranch } = draft.state;
     const lineage = { anchor, allocation, handover, ownsBranch };
+    const branchSettings = branch && branchDeleted ? await readBranchSettings(checkout, branch) : [];
     const removal = {
       entry,
       head,
       lineage,
+      branchSettings,
       checkpoint: draft.id,
       removedAt: new Date().toISOString(),
       isOwnPlace: isOwnPlace(context.layout, entry),
     };
     const parked = await park(context, store, removal, branchDeleted, options);
     await startAfresh(held, {});
+    rmSync(statCacheOf(store, name), { force: true });
+    // Otherwise the next branch of that name would pull from, and push to, this one's upstream.
+    if (branch && parked.branchDeleted && branchSettings.length > 0)
+      await writeBranchSettings(context.mainRepository, branch, []);
     return { kind: "removed", ...report, checkpoint: draft.id, ...parked };
   });
   if (result.kind === "dry-run") return result;
@@ -186,13 +193,14 @@ async function park(
     );
     return { archive: archive.files, branchDeleted: deletesBranch && passedOver.length === 0 };
   } catch (error) {
-    if (!hasErrno(error, "EXDEV") || removal.parkedAt) throw error;
-    const parkedAt = join(
-      removal.isOwnPlace ? layout.workspacesFolder : dirname(entry.path),
-      ".coppice-removed",
-      basename(archive.folder),
-    );
-    return park(context, store, { ...removal, parkedAt }, deletesBranch, options);
+    if (hasErrno(error, "EXDEV") && !removal.parkedAt)
+      return park(context, store, { ...removal, parkedAt: parkingOf(layout, removal) }, deletesBranch, options);
+    // Windows names no process, but renames no folder that one stands in or has a file of open.
+    if (process.platform !== "win32" || !hasErrno(error, "EBUSY", "EPERM")) throw error;
+    throw new CoppiceError("refused", `"${entry.name}" is in use, so its folder cannot be moved.`, {
+      hint: "Leave it in every shell, and close the programs that have it open. Then try again.",
+      cause: error,
+    });
   }
 }
 
@@ -230,7 +238,7 @@ async function listUncovered({ root, config }: LockedWorkspace, { nodes }: Captu
 /** A name with slashes has folders of its own above it. */
 function removeEmptyParents({ layout }: ProjectContext, path: string): void {
   try {
-    for (let folder = dirname(path); folder.startsWith(`${layout.workspacesFolder}/`); folder = dirname(folder))
+    for (let folder = dirname(path); folder.startsWith(layout.workspacesFolder + sep); folder = dirname(folder))
       rmdirSync(folder);
   } catch (error) {
     if (!hasErrno(error, "ENOTEMPTY", "EEXIST", "ENOENT")) throw error;

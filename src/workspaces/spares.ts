@@ -117,7 +117,7 @@ export async function prepareWorktree(
 ): Promise<Prepared> {
   const staging = await Staging.create(context, store, name);
   return staging.orDiscard(async () => {
-    await staging.addWorktree(commit, options);
+    await staging.addWorktree(commit);
     await staging.checkOut(commit, options);
     return { staging, submodules: await populateSubmodules(staging.location, context.relatives(options.kin), options) };
   });

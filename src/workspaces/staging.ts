@@ -87,14 +87,8 @@ export class Staging {
     return gitAt(this.location).with({ lock: this.lock.fd });
   }
 
-  /** Registers an empty worktree. Only git can start a reftable, and two gits at it at once get in each other's way. */
-  async addWorktree(commit: Oid, options: WaitOptions): Promise<void> {
-    const { repository } = this.context;
-    if (!usesReftable(repository)) return registerWorktree(repository, this.registration, this.path, commit);
-    const git = gitAt(repository).with({ lock: this.lock.fd, config: { "worktree.useRelativePaths": "false" } });
-    await this.store.exclusively(options, () =>
-      git.run(["worktree", "add", "--detach", "--no-checkout", this.path, commit]),
-    );
+  addWorktree(commit: Oid): Promise<void> {
+    return registerWorktree(this.context.repository, this.registration, this.path, commit);
   }
 
   /** Runs the user's filters, and fetches what a partial clone lacks, as the user's own git would. */

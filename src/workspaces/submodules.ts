@@ -1,11 +1,12 @@
 import { existsSync, readdirSync, writeFileSync } from "node:fs";
-import { join, relative, resolve } from "node:path";
+import { join, relative, sep } from "node:path";
 import { CoppiceError, ifExists } from "../core/errors.js";
 import { Pace } from "../core/pace.js";
 import { toText } from "../core/paths.js";
 import { type Head, readHead, shortBranch } from "../git/head.js";
 import { type GitLocation, gitAt, locateGitDir } from "../git/location.js";
 import { Git } from "../git/run.js";
+import { readGitFile } from "../git/worktrees.js";
 import type { WaitOptions } from "../store/lock.js";
 import { copyRepository, linkObjects } from "./copy-repository.js";
 
@@ -64,20 +65,31 @@ async function seed(gitDir: string, source: GitLocation, pace: Pace): Promise<vo
   if (commit) writeFileSync(join(gitDir, "HEAD"), `${commit}\n`);
 }
 
-/** A worktree's submodules and their git folders name each other by relative paths, which a move breaks. */
-export async function repointSubmodules({ workTree, gitDir }: GitLocation, finalPath: string): Promise<void> {
+/** A worktree's submodules and their git folders name each other by relative paths, which a move of either breaks. */
+export async function repointSubmodules({ workTree, gitDir }: GitLocation, finalPath = workTree): Promise<void> {
   for (const module of listModules(gitDir)) {
     const config = (...words: string[]) =>
-      new Git({ cwd: workTree }).fields(["config", "-z", "--file", join(module.gitDir, "config"), ...words], {
-        accept: [0, 1],
-      });
-    const [link] = await config("core.worktree");
-    const now = link && resolve(module.gitDir, toText(link));
-    if (!now || !existsSync(join(now, ".git"))) continue;
-    const then = join(finalPath, relative(workTree, now));
-    await config("core.worktree", relative(module.gitDir, then));
-    writeFileSync(join(now, ".git"), `gitdir: ${relative(then, module.gitDir)}\n`);
+      new Git({ cwd: module.gitDir, env: { GIT_DIR: gitDir } }).fields(
+        ["config", "-z", "--file", join(module.gitDir, "config"), ...words],
+        { accept: [0, 1] },
+      );
+    const [link = ""] = await config("core.worktree");
+    // Its path in the worktree is what that link ends with, wherever the worktree was then.
+    const names = toText(link)
+      .split("/")
+      .filter((name) => name !== "..");
+    const path = names
+      .map((_, at) => names.slice(at).join("/"))
+      .find((path) => readGitFile(join(workTree, path))?.endsWith(`/${slashed(gitDir, module.gitDir)}`));
+    if (path === undefined) continue;
+    await config("core.worktree", slashed(module.gitDir, join(finalPath, path)));
+    writeFileSync(join(workTree, path, ".git"), `gitdir: ${slashed(join(finalPath, path), module.gitDir)}\n`);
   }
+}
+
+/** The way from one folder to another, as git writes it on every platform. */
+function slashed(from: string, to: string): string {
+  return relative(from, to).replaceAll(sep, "/");
 }
 
 /** The git folders of all submodules, outer ones first. A submodule's name may hold slashes. */

@@ -9,7 +9,7 @@ import { CoppiceError } from "../core/errors.js";
 import { type OperationOptions, Pace } from "../core/pace.js";
 import type { BytePath } from "../core/paths.js";
 import { type Head, readHead } from "../git/head.js";
-import { type GitLocation, gitAt } from "../git/location.js";
+import { type GitLocation, gitAt, objectFormatOf } from "../git/location.js";
 import type { Oid } from "../git/objects.js";
 import type { ProjectContext } from "./context.js";
 import { type Judge, judgeIn, judgeLanding, type Landing, type Target } from "./landed.js";
@@ -92,7 +92,7 @@ async function describeWork(
   pace: Pace,
 ): Promise<Pick<Summary, "head" | "edits" | "commits">> {
   const head = await readHead(location, gitAt(location));
-  const base = { commit: head.commit, format: context.layout.objectFormat };
+  const base = { commit: head.commit, format: objectFormatOf(location) };
   if (survey?.suspects)
     memo.edits = { key: survey.key, value: await countEdits(location, base, survey.suspects, pace) };
   const edits =

@@ -8,6 +8,8 @@ import { deleteTree, listNames } from "../files/tree.js";
 import { requestUpkeep } from "./background.js";
 import type { ProjectContext } from "./context.js";
 
+const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
+
 /** Takes a folder that holds nothing of value out of the way at once. It is deleted in the background. */
 export async function discardFolder(context: ProjectContext, path: string): Promise<void> {
   mkdirSync(trashOf(context), { recursive: true, mode: 0o700 });
@@ -22,7 +24,9 @@ export async function discardFolder(context: ProjectContext, path: string): Prom
 
 export async function emptyTrash(context: ProjectContext, pace: Pace): Promise<void> {
   const trash = trashOf(context);
-  for (const { name } of listNames(trash)) await deleteTree(`${toBytePath(trash)}/${name}`, pace);
+  // The workspaces' folder may be a link to a place that has a trash of its own.
+  for (const { name } of listNames(trash).filter(({ name }) => UUID.test(name)))
+    await deleteTree(`${toBytePath(trash)}/${name}`, pace);
 }
 
 function trashOf({ layout }: ProjectContext): string {

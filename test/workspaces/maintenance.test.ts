@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { sandbox, scratchFolder } from "../support/sandbox.js";
 
@@ -69,6 +70,33 @@ test("a large file that is rewritten on every turn keeps the store to its budget
   await repo.workspace.restore(last - 1);
   await repo.workspace.restore(last);
   expect(repo.state()).toEqual(state);
+});
+
+test("a large file that lived through many turns is freed by one gc, and the turns around it stay", async () => {
+  const repo = await sandbox({}, { "coppice.toml": "[store]\nbudget-mib = 1\n" });
+  const turn = async (files) => (await repo.workspace.turn({}, () => repo.write(files))).id;
+  const early = await turn({ notes: "early" });
+  await turn({ data: randomBytes(2 * MIB) });
+  for (const notes of "12345678") await turn({ notes });
+  await turn({ data: "" });
+  expect(await repo.project.gc()).toMatchObject({ kind: "over-budget", dropped: [] });
+  const late = [await turn({ notes: "a" }), await turn({ notes: "b" })];
+  expect((await repo.project.gc()).kind).toBe("collected");
+  expect(await ids(repo)).toEqual([1, early, ...late]);
+});
+
+test("gc keeps the store's copy of what the project has lost or spoilt", async () => {
+  const repo = await sandbox();
+  repo.write({ notes: "precious" });
+  const id = await repo.checkpoint();
+  const files = repo.files();
+  repo.commit();
+  repo.sh(`file() { echo .git/objects/$(git rev-parse HEAD:$1 | sed 's,..,&/,'); }
+    rm -f $(file a.txt) $(file notes); : > $(file notes)`);
+  await repo.project.gc();
+  repo.sh("rm a.txt notes");
+  await repo.workspace.restore(id, { files: true });
+  expect(repo.files()).toEqual(files);
 });
 
 test("what may not be dropped is kept over the budget, until it is forgotten by name", async () => {
@@ -160,8 +188,25 @@ test.each([100_000, 5 * MIB])(
   },
 );
 
+test("a flipped byte in a pack costs only the checkpoint that it is in", async () => {
+  const repo = await sandbox();
+  const contents = [randomBytes(50_000), randomBytes(50_000), randomBytes(50_000)];
+  for (const data of contents) await repo.workspace.turn({}, () => repo.write({ data }));
+  await repo.project.gc();
+  const pack = repo.at(repo.sh("ls .git/coppice/objects/pack/*.pack"));
+  const bytes = readFileSync(pack);
+  bytes[bytes.indexOf(contents[1].subarray(0, 20)) - 1] ^= 1;
+  rmSync(pack);
+  writeFileSync(pack, bytes);
+  expect((await repo.project.doctor()).findings).toMatchObject([
+    { repaired: true },
+    { message: "1 checkpoint(s) cannot be read in full: root@3" },
+  ]);
+});
+
 test("doctor repairs the links of a project that was moved with its workspaces", async () => {
   const repo = await sandbox();
+  repo.sh("git clone -q . ../library; git submodule -q add ../library sub; git commit -qm sub");
   await repo.newWorkspace("linked");
   await repo.newWorkspace("own", { clone: true });
   (await repo.newWorkspace("removed")).write({ notes: "" });
@@ -174,7 +219,7 @@ test("doctor repairs the links of a project that was moved with its workspaces",
     findings: [{ area: "registration" }, { area: "registration" }],
   });
   moved.cli("recover removed");
-  expect(moved.sh("git -C ../moved.workspaces/removed status --porcelain")).toBe("?? notes");
+  expect(moved.sh("cd ../moved.workspaces; git -C linked status -s; git -C removed status -s")).toBe("?? notes");
   for (const name of ["linked", "own", "removed"])
     expect(moved.beside(`moved.workspaces/${name}`).json("status").workspace).toBe(name);
   moved.sh("rm -r ../moved.workspaces/linked");
@@ -185,20 +230,32 @@ test("doctor repairs the links of a project that was moved with its workspaces",
   `);
 });
 
-test("doctor ties a copy of a project to its own workspaces, and registers a pruned one again", async () => {
+test("doctor ties a copy of a project to its own workspaces, and follows one that is renamed without them", async () => {
   const repo = await sandbox();
   const fix = await repo.newWorkspace();
   fix.sh("git commit -q --allow-empty -m work; echo edit > a.txt");
   const state = fix.state();
   repo.sh('cp -a "$PWD" ../copy; cp -a "$PWD.workspaces" ../copy.workspaces');
-  const copy = repo.beside("copy");
-  expect([copy.json("doctor").kind, copy.json("remove fix").path]).toEqual([
-    "repaired",
-    repo.beside("copy.workspaces/fix").path,
-  ]);
-  expect([fix.state(), repo.json("doctor").kind]).toEqual([state, "healthy"]);
+  const copy = await repo.beside("copy").open();
+  expect((await copy.project.doctor()).kind).toBe("repaired");
+  expect((await copy.project.removeWorkspace("fix")).path).toBe(repo.beside("copy.workspaces/fix").path);
 
+  repo.sh('cp -a "$PWD" ../sharing; ln -s "$PWD.workspaces" ../sharing.workspaces');
+  const sharing = await repo.beside("sharing").open();
+  expect((await sharing.project.doctor()).findings).toMatchObject([{ repaired: false }]);
+  expect([fix.state(), (await repo.project.doctor()).kind]).toEqual([state, "healthy"]);
+
+  repo.sh('mv "$PWD" ../renamed');
+  const renamed = await repo.beside("renamed").open();
+  expect([(await renamed.project.doctor()).kind, fix.state()]).toEqual(["repaired", state]);
+});
+
+test("doctor registers a pruned worktree again, on the branch that it was on", async () => {
+  const repo = await sandbox();
+  const fix = await repo.newWorkspace();
+  await fix.turn("git switch -qc other; git commit -q --allow-empty -m work; echo edit > a.txt");
+  const state = fix.state();
   repo.sh(`mv "${fix.path}" ../away; git worktree prune; mv ../away "${fix.path}"`);
-  expect(repo.json("list").workspaces[1]).toMatchObject({ name: "fix", state: "unreadable" });
-  expect([repo.json("doctor").kind, fix.state()]).toEqual(["repaired", state]);
+  expect((await repo.project.listWorkspaces()).workspaces[1]).toMatchObject({ name: "fix", state: "unreadable" });
+  expect([(await repo.project.doctor()).kind, fix.state()]).toEqual(["repaired", state]);
 });

@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
+import { viewThroughLsof } from "../../src/workspaces/processes.js";
 import { Folder, paths, sandbox } from "../support/sandbox.js";
 
 const PRUNE = "git reflog expire --expire=all --all; git gc -q --prune=now";
@@ -70,9 +71,10 @@ test("commits that only the workspace holds outlive `git gc --prune=now`", async
   const commit = (folder, title) =>
     fix.sh(`cd ${folder}; echo ${title} > f; git add f; git commit -qm ${title}; git rev-parse HEAD`);
   fix.sh("git switch -q --detach; git init -q vendor/inner; git init -q .venv/src/edited; git init -q nested");
+  repo.sh(`git -C ../library worktree add -q "${fix.at(".venv/src/linked")}"`);
   const abandoned = commit(".", "abandoned");
   fix.sh("git switch -q --detach main");
-  const folders = [".", "sub", "vendor/inner", ".venv/src/edited", "nested"];
+  const folders = [".", "sub", "vendor/inner", ".venv/src/edited", ".venv/src/linked", "nested"];
   const commits = folders.map((folder) => commit(folder, "kept"));
   fix.sh("echo stashed > sub/f; git -C sub stash -q");
   const files = fix.files();
@@ -108,6 +110,17 @@ test("a file that is written after the last checkpoint is not deleted with the r
   expect([fix.read("a.txt"), fix.read("late"), fix.read("src/b.txt")]).toEqual(["ONE\n", "late", "two\n"]);
 });
 
+test("a file stays in the archive while the store's copy of it is damaged, though it is committed", async () => {
+  const repo = await sandbox();
+  const fix = await repo.newWorkspace();
+  const archive = new Folder((await repo.project.removeWorkspace("fix")).archive);
+  repo.sh(`file=.git/objects/$(git rev-parse HEAD:a.txt | sed 's,..,&/,'); chmod +w $file; truncate -s -3 $file`);
+  await repo.project.gc();
+  expect((await repo.project.doctor()).findings.at(-1).message).toContain(archive.path);
+  await repo.project.recoverWorkspace("fix");
+  expect(fix.read("a.txt")).toBe("one\n");
+});
+
 test("no link is followed out of the folder", async () => {
   const repo = await sandbox({}, { ".gitignore": "node_modules\n" });
   const fix = await repo.newWorkspace();
@@ -116,9 +129,11 @@ test("no link is followed out of the folder", async () => {
     `ln -s "${repo.path}/node_modules" node_modules; mkdir -p a/node_modules; ln -s "${repo.path}" a/node_modules/up; ln -s "${repo.path}" up`,
   );
   const files = repo.files();
+  repo.write({ "../my prøject.workspaces/.trash/not ours": "" });
   await repo.project.removeWorkspace("fix");
   await repo.project.gc({ forget: ["fix"] });
   expect([repo.files(), repo.sh('find "$PWD.workspaces" .git/coppice -type l')]).toEqual([files, ""]);
+  expect(repo.sh('ls "$PWD.workspaces/.trash"')).toBe("not ours");
 });
 
 test("root, a locked workspace and one in use are refused, by name", async () => {
@@ -145,6 +160,12 @@ test("root, a locked workspace and one in use are refused, by name", async () =>
       message: `"fix" is in use by process ${child.pid} (sh).`,
       exit: 4,
     });
+    // What macOS is asked through.
+    const view = (await viewThroughLsof()).find(({ pid }) => pid === child.pid);
+    expect([view.places.join(), view.describe()]).toEqual([
+      expect.stringContaining(fix.path),
+      { parent: process.pid, command: "sh" },
+    ]);
     child.kill();
     await once(child, "exit");
   }
@@ -168,7 +189,7 @@ test("a branch goes only if it has landed, or is Coppice's own and empty; `recov
   const [squashed, open] = [await repo.newWorkspace("squashed"), await repo.newWorkspace("open")];
   for (const name of ["empty", "older"]) await repo.newWorkspace(name);
   squashed.sh(
-    "echo 1 > one; git add -A; git commit -qm 1; echo 2 > two; git add -A; git commit -qm 2; git push -q origin squashed",
+    "echo 1 > one; git add -A; git commit -qm 1; echo 2 > two; git add -A; git commit -qm 2; git push -qu origin squashed",
   );
   open.sh("git commit -q --allow-empty -m open");
   colleague.sh(
@@ -188,8 +209,9 @@ test("a branch goes only if it has landed, or is Coppice's own and empty; `recov
     exit 0"
   `);
   expect(repo.sh(`${PRUNE}; git branch --format='%(refname:short)' | xargs`)).toBe("main older open");
+  expect(repo.read(".git/config")).not.toContain("squashed");
   await repo.project.recoverWorkspace("squashed");
-  expect(squashed.state()).toEqual(state);
+  expect([squashed.state(), repo.sh("git config branch.squashed.merge")]).toEqual([state, "refs/heads/squashed"]);
 });
 
 test("a branch that has moved on is left alone, and each removal of one name can be recovered", async () => {

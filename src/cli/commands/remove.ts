@@ -26,6 +26,7 @@ export async function remove(
   if (!flags.dryRun && removed.some(({ path }) => path === here)) askShellToEnter(project.path);
   const aside = [
     ...removed.flatMap(({ teardown }) => wordUntrusted("teardown", teardown)),
+    ...removed.flatMap(wordSetAside),
     ...kept.flatMap(({ name, message, hint }) => [`Kept ${name}: ${message}`, `hint: ${hint}`]),
     ...(removed.length + kept.length === 0 ? ["No workspace has landed."] : []),
   ];
@@ -53,6 +54,10 @@ function wordRemoval({ kind, name, branch, branchDeleted, archived }: RemoveResu
   return [plain(line), ...extras];
 }
 
+function wordSetAside({ name, setAside }: { name: string; setAside?: string }): string[] {
+  return setAside ? [`The files that were in the place of ${name} are now in ${setAside}`] : [];
+}
+
 export async function recover(cli: Invocation, name: string, flags: RecoverOptions): Promise<Reply> {
   const project = await cli.project();
   const result = await project.recoverWorkspace(name, { ...scriptOptions(cli), ...flags });
@@ -60,7 +65,7 @@ export async function recover(cli: Invocation, name: string, flags: RecoverOptio
   const line = `${kind === "dry-run" ? "Would recover" : "Recovered"} ${result.name}${checkpoint ? ` at checkpoint ${checkpoint}` : ""} in ${result.path}`;
   const aside = [
     ...(leftBranch ? [`HEAD is detached, since branch ${leftBranch} has moved on or is checked out elsewhere.`] : []),
-    ...(result.setAside ? [`The files that were in its place are now in ${result.setAside}`] : []),
+    ...wordSetAside(result),
     ...wordReadiness(result),
   ];
   return {
