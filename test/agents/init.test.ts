@@ -21,6 +21,11 @@ test("init finds agents by their programs and settings, is repeatable, and can b
   expect([plan.kind, agentsIn(plan)]).toEqual(["dry-run", ["claude", "codex", "gemini", "cursor"]]);
   expect([repo.files(), repo.exists(".git/coppice")]).toEqual([before, false]);
 
+  expect(home.json("init", options)).toMatchObject({
+    code: "refused",
+    message: expect.stringContaining("home folder"),
+  });
+
   expect(repo.screen("init", options)).toMatchInlineSnapshot(`
     "…/my prøject is now a Coppice project, with its checkpoints in …/my prøject/.git/coppice
     Added hooks for Claude Code: .claude/settings.json
@@ -106,11 +111,12 @@ describe("settings that are there", () => {
     ["comments, tabs, CRLF and a byte-order mark", '\uFEFF{\r\n\t// café\r\n\t"model": "x" // mine\r\n}\r\n'],
     ["hooks of their own on one line", JSON.stringify({ hooks: { Stop: [{ hooks: [THEIRS] }] }, env: { A: "1" } })],
     ["a trailing comma and a large number", '{\n    "id": 12345678901234567890,\n}'],
+    ["a second key for hooks, which is the one that counts", '{"hooks": {"Stop": []}, "hooks": {"Other": []}}'],
     ["nothing in them", "{}"],
     ["nothing but a comment", "{\n  // later\n}\n"],
   ])("with %s are kept, and come back byte for byte", async (_, text) => {
     const repo = await sandbox({}, { ".claude/settings.json": text });
-    repo.sh("chmod 600 .claude/settings.json");
+    repo.sh("chmod 400 .claude/settings.json");
     await initProject(repo.path, { agents: ["claude"] });
     const { hooks: before, ...rest } = parse(text);
     const added = { hooks: [expect.objectContaining({ command: "coppice hook claude" })] };
@@ -118,7 +124,7 @@ describe("settings that are there", () => {
     expect(/(?<!\r)\n/.test(repo.read(".claude/settings.json"))).toBe(!text.includes("\r"));
     await repo.project.removeHooks();
     expect(repo.read(".claude/settings.json")).toBe(text);
-    expect(statSync(repo.at(".claude/settings.json")).mode & 0o777).toBe(0o600);
+    expect(statSync(repo.at(".claude/settings.json")).mode & 0o777).toBe(0o400);
   });
 
   test("lose only Coppice's handlers, wherever those have been moved", () => {
@@ -143,12 +149,39 @@ describe("settings that are there", () => {
     fc.assert(property, { seed: 6, numRuns: 200 });
   });
 
-  test("keep their own way of making worktrees", async () => {
+  test.each(["make lint && coppice hook claude", "coppice hook claude || notify", "tee log | npx coppice hook claude"])(
+    "keep `%s`, and run the hook no second time",
+    (command) => {
+      const text = JSON.stringify({ hooks: { Stop: [{ hooks: [{ command }] }] } });
+      const added = settingsFormat.write(text, "claude", hooks);
+      expect(parse(added).hooks.Stop).toEqual(parse(text).hooks.Stop);
+      expect(settingsFormat.write(added, "claude", undefined)).toBe(text);
+    },
+  );
+
+  test("keep their own way of making worktrees, in every workspace", async () => {
     const own = { WorktreeCreate: [{ hooks: [THEIRS] }] };
     const repo = await sandbox({}, { ".claude/settings.json": JSON.stringify({ hooks: own }) });
+    const fix = await repo.newWorkspace();
     await initProject(repo.path, { agents: ["claude"] });
     expect(settingsOf(repo).hooks).toMatchObject(own);
-    expect(settingsOf(repo).hooks).not.toHaveProperty("WorktreeRemove");
+    for (const { hooks } of [settingsOf(repo), settingsOf(fix, ".claude/settings.local.json")])
+      expect(hooks).not.toHaveProperty("WorktreeRemove");
+  });
+
+  test("may be read-only, but in a read-only folder they are refused before anything changes", async () => {
+    const repo = await sandbox({}, { ".claude/settings.json": "{}", ".gemini/settings.json": "{}" });
+    await initProject(repo.path, { agents: ["cursor"] });
+    repo.sh("chmod a-w .claude/settings.json .gemini");
+    await repo.asOrdinaryUser(async () => {
+      const init = (agents) => initProject(repo.path, { agents });
+      // The system answers for the real user, and root may write anywhere.
+      if (process.getuid() !== 0) await expect(init(["claude", "gemini"])).rejects.toThrow(/gemini cannot be written/);
+      expect(settingsOf(repo)).toEqual({});
+      await init(["claude"]);
+    });
+    repo.sh("chmod u+w .gemini");
+    expect(settingsOf(repo)).toHaveProperty("hooks.Stop");
   });
 
   test.each([
@@ -170,6 +203,9 @@ describe("settings that are there", () => {
   test("are followed through a link, but never out of the project", async () => {
     const repo = await sandbox({}, { "shared.json": "{}" });
     repo.sh("mkdir .claude ../dotfiles; ln -s ../shared.json .claude/settings.json; ln -s ../dotfiles .codex");
+    repo.sh("ln -s nowhere .gemini");
+    (await repo.newWorkspace()).sh(`ln -sfn '${repo.at(".claude")}' .claude`);
+    await expect(initProject(repo.path, { agents: ["gemini"] })).rejects.toThrow(/leads nowhere/);
     await initProject(repo.path, { agents: ["claude"] });
     expect(settingsOf(repo, "shared.json")).toHaveProperty("hooks.Stop");
     await expect(initProject(repo.path, { agents: ["codex"] })).rejects.toMatchObject({ code: "refused" });

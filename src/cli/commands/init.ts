@@ -1,6 +1,8 @@
+import { existsSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
 import { relative } from "node:path";
 import { detectAgents, fullCommand, isOnPath } from "../../agents/detect.js";
-import { AGENTS, type Agent, CLIENTS, type HookChange, initProject } from "../../index.js";
+import { AGENTS, type Agent, CLIENTS, CoppiceError, type HookChange, initProject } from "../../index.js";
 import type { Invocation, Reply } from "../invocation.js";
 import { plain } from "../terminal.js";
 import { count } from "../wording.js";
@@ -27,7 +29,9 @@ export async function init(cli: Invocation, named: Agent[], { dryRun, remove }: 
   if (remove) return removeHooks(cli, named, dryRun);
   const { env } = cli.host;
   const top = cli.findTop() ?? cli.folder;
+  if (existsSync(homedir()) && top === realpathSync.native(homedir())) throw inHomeFolder(top);
   const agents = named.length > 0 ? named : detectAgents(top, env);
+
   const program = isOnPath(env) ? undefined : fullCommand();
   const result = await initProject(top, { ...cli.options, dryRun, agents, program });
   const { path, store, hooks, isNew } = result;
@@ -48,6 +52,13 @@ export async function init(cli: Invocation, named: Agent[], { dryRun, remove }: 
     ],
     aside: notes.map((note) => `note: ${note}`),
   };
+}
+
+/** Agents read the settings there in every project, and a checkpoint would take in all that the user owns. */
+function inHomeFolder(top: string): CoppiceError {
+  return new CoppiceError("refused", `${top} is your home folder.`, {
+    hint: "Run `coppice init` in a project's folder.",
+  });
 }
 
 async function removeHooks(cli: Invocation, named: Agent[], dryRun: boolean | undefined): Promise<Reply> {

@@ -1,7 +1,10 @@
 import { isUtf8 } from "node:buffer";
 import {
+  accessSync,
   chmodSync,
+  constants,
   existsSync,
+  lstatSync,
   mkdirSync,
   readdirSync,
   readFileSync,
@@ -18,6 +21,7 @@ import { replaceFile } from "../../files/durable.js";
 import { gitAt, locateCheckout } from "../../git/location.js";
 import { type Agent, CLIENTS, type HookFormat, type Hooks } from "./clients.js";
 
+const OWNER_WRITES = 0o200;
 const IGNORE_HEADING = "# Coppice's hooks are no part of this workspace's work.\n";
 
 /** One client's file in one workspace. */
@@ -44,8 +48,13 @@ export class HookFile {
     }
   }
 
-  async read(): Promise<Hooks | undefined> {
-    const { text, agent } = this;
+  /** Where it leads, whether or not it exists yet. */
+  get target(): string {
+    return realTarget(this.path);
+  }
+
+  async read(text = this.text): Promise<Hooks | undefined> {
+    const { agent } = this;
     return text?.includes(`hook ${agent}`) ? this.withFormat((format) => format.read(text, agent)) : undefined;
   }
 
@@ -54,16 +63,14 @@ export class HookFile {
     if (hooks === undefined && (await this.read()) === undefined) return this.text;
     const text = await this.withFormat((format) => format.write(this.text, this.agent, hooks));
     if (text === this.text) return text;
-    if (isWithin(realTarget(this.path), this.top)) return text && (await this.isNeedless(text)) ? undefined : text;
-    throw new CoppiceError("refused", `${this.path} leads out of the workspace, through a link.`, {
-      hint: "Other projects may share that file. Add the hooks to it by hand, or name only the other agents.",
-    });
+    this.requireReplaceable();
+    return text && (await this.isNeedless(text)) ? undefined : text;
   }
 
   /** `hidden` keeps a new file out of `git status`. */
   async save(text: string | undefined, { hidden }: { readonly hidden: boolean }): Promise<void> {
     if (text === undefined) return this.delete();
-    const path = realTarget(this.path);
+    const path = this.target;
     const temporary = `${path}.coppice-new`;
     const mode = ifExists(() => statSync(path).mode);
     mkdirSync(dirname(path), { recursive: true });
@@ -71,14 +78,32 @@ export class HookFile {
       writeFileSync(this.ignoreFile, `${IGNORE_HEADING}/.gitignore\n/${basename(this.path)}\n`);
     // Settings may hold keys, so the new text is never more readable than the old.
     writeFileSync(temporary, "");
-    if (mode !== undefined) chmodSync(temporary, mode);
+    if (mode !== undefined) chmodSync(temporary, mode | OWNER_WRITES);
     await replaceFile(path, text, temporary);
+    if (mode !== undefined) chmodSync(path, mode);
+  }
+
+  private requireReplaceable(): void {
+    let existing = this.target;
+    while (!lstatSync(existing, { throwIfNoEntry: false })) existing = dirname(existing);
+    if (!existsSync(existing)) throw this.unusable(`the link ${existing} leads nowhere`);
+    if (!isWithin(this.target, this.top)) {
+      throw new CoppiceError("refused", `${this.path} leads out of the workspace, through a link.`, {
+        hint: "Other projects may share that file. Add the hooks to it by hand, or name only the other agents.",
+      });
+    }
+    const folder = existing === this.target ? dirname(existing) : existing;
+    try {
+      accessSync(folder, constants.W_OK);
+    } catch {
+      throw this.unusable(`${folder} cannot be written`);
+    }
   }
 
   /** A link, or a file that git tracks, is the user's even when it is blank. */
   private async isNeedless(text: string): Promise<boolean> {
     const isBlank = await this.withFormat((format) => format.isBlank?.(text, this.agent));
-    if (!isBlank || realTarget(this.path) !== this.path) return false;
+    if (!isBlank || this.target !== this.path) return false;
     const checkout = locateCheckout(this.top);
     return !checkout || (await gitAt(checkout).fields(["ls-files", "-z", "--", this.name])).length === 0;
   }
@@ -115,7 +140,6 @@ export class HookFile {
   }
 }
 
-/** Where a path leads, whether or not it exists yet. */
 function realTarget(path: string): string {
   return ifExists(() => realpathSync.native(path)) ?? join(realTarget(dirname(path)), basename(path));
 }

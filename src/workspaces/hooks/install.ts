@@ -39,15 +39,19 @@ export async function setHooks(
 ): Promise<HooksResult> {
   const { agents } = options;
   for (const agent of agents ?? []) requireAgent(agent);
+  requireProgram(options.program);
   const home = homeOf(context.layout);
   const edits: (Edit & { readonly workspace: string })[] = [];
   for (const agent of wish === "add" ? await withHookedAgents(home, agents) : new Set(agents ?? AGENTS)) {
-    const hooks = hooksFor(context, agent, options.program);
+    const own = new HookFile(home, agent);
+    const ownEdit = wish === "add" ? await planEdit(own, hooksFor(context, agent, options.program)) : undefined;
+    // The project's own settings may leave some events to hooks of the user's, and then so do all.
+    const hooks = ownEdit && (await own.read(ownEdit.text));
     for (const { name, path } of context.workspaces().filter(({ path }) => existsSync(path))) {
-      const planned =
-        wish === "remove"
-          ? await planRemoval(path, agent)
-          : [await planEdit(path === home ? new HookFile(path, agent) : await fileAway(path, agent), hooks)];
+      if (path !== home && new HookFile(path, agent).target === own.target) continue;
+      const planned = ownEdit
+        ? [path === home ? ownEdit : await planEdit(await fileAway(path, agent), hooks)]
+        : await planRemoval(path, agent);
       edits.push(...planned.map((edit) => ({ ...edit, workspace: name })));
     }
   }
@@ -81,6 +85,14 @@ function homeOf({ hasRoot, path, opened }: Layout): string {
 function requireAgent(name: string): void {
   if (AGENTS.includes(name as Agent)) return;
   throw new CoppiceError("usage", `Coppice has no hooks for "${name}".`, { hint: `Name one of ${AGENTS.join(", ")}.` });
+}
+
+/** Hooks are known again by that word. */
+function requireProgram(program = "coppice"): void {
+  if (/coppice\S*$/.test(program)) return;
+  throw new CoppiceError("usage", `The last word of \`${program}\` does not name coppice.`, {
+    hint: "Give the words that start it, such as `npx coppice`.",
+  });
 }
 
 async function withHookedAgents(home: string, agents: HookOptions["agents"]): Promise<Agent[]> {

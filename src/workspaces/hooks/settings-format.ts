@@ -1,4 +1,4 @@
-import { findNodeAtLocation, type Node } from "jsonc-parser";
+import type { Node } from "jsonc-parser";
 import {
   type Agent,
   CLIENTS,
@@ -12,31 +12,35 @@ import { JsonText } from "./json-text.js";
 interface Handler {
   readonly event: string;
   readonly node: Node;
-  /** Undefined unless the handler is Coppice's. */
+  /** Undefined unless the handler runs Coppice's hook. */
   readonly command: Node | undefined;
+  /** It runs nothing else. A command into which the user has built the hook is the user's, and stays as it is. */
+  readonly isOurs: boolean;
 }
 
 /** Hooks in a JSON file that holds the user's own settings too. */
 export const settingsFormat: HookFormat = {
   read(text, agent) {
-    const ours = handlersIn(open(text, agent), agent).filter(({ command }) => command);
-    return ours[0] && { command: ours[0].command?.value, events: ours.map(({ event }) => event) };
+    const hooked = handlersIn(open(text, agent), agent).filter(({ command }) => command);
+    const model = hooked.find(({ isOurs }) => isOurs) ?? hooked[0];
+    return model && { command: model.command?.value, events: hooked.map(({ event }) => event) };
   },
 
   write(text, agent, hooks) {
     const json = open(text, agent);
     const find = (suits: (handler: Handler) => unknown) => handlersIn(json, agent).find(suits);
-    const isUnwanted = ({ event, command }: Handler) => command && !hooks?.events.includes(event);
+    // Only one program can make a client's worktrees, and the user's own comes first.
+    const makesWorktrees = (event: string) => isAboutWorktrees(CLIENTS[agent].events[event]);
+    const hasOwnWorktrees = find(({ event, command }) => !command && makesWorktrees(event));
+    const wanted = hooks?.events.filter((event) => !(hasOwnWorktrees && makesWorktrees(event))) ?? [];
+    const isUnwanted = ({ event, isOurs }: Handler) => isOurs && !wanted.includes(event);
     for (let found = find(isUnwanted); found; found = find(isUnwanted)) json.remove(withAllItEmpties(found.node));
     if (hooks === undefined) return json.text;
 
-    const isOutdated = ({ command }: Handler) => command && command.value !== hooks.command;
+    const isOutdated = ({ command, isOurs }: Handler) => isOurs && command?.value !== hooks.command;
     for (let found = find(isOutdated); found?.command; found = find(isOutdated))
       json.replace(found.command, hooks.command);
-    // Only one program can make a client's worktrees, and the user's own comes first.
-    const isTaken = (event: string) => isAboutWorktrees(CLIENTS[agent].events[event]);
-    const hasOwnWorktrees = find(({ event, command }) => !command && isTaken(event));
-    for (const event of hooks.events.filter((event) => !(hasOwnWorktrees && isTaken(event))))
+    for (const event of wanted)
       if (!find((handler) => handler.command && handler.event === event)) add(json, agent, event, hooks.command);
     return json.text;
   },
@@ -55,17 +59,26 @@ function open(text: string | undefined, agent: Agent): JsonText {
 }
 
 function handlersIn({ top }: JsonText, agent: Agent): Handler[] {
-  const table = findNodeAtLocation(top, ["hooks"]);
+  const table = memberOf(top, "hooks");
   if (table && table.type !== "object") throw new SyntaxError('"hooks" is not an object');
-  const isOurs = new RegExp(`coppice(\\.cjs)?['"]? hook ${agent}( \\|\\| .*)?$`);
-  return (table?.children ?? []).flatMap(({ children: [key, list] = [] }) =>
-    (list?.children ?? [])
-      .flatMap((entry) => findNodeAtLocation(entry, ["hooks"])?.children ?? [entry])
+  const call = new RegExp(`coppice\\S* hook ${agent}\\b`);
+  const nothingElse = new RegExp(`^[^;&|<>\`\\n]* hook ${agent}( \\|\\| exit 1)?$`);
+  const events = new Set<string>(table?.children?.map(({ children }) => children?.[0]?.value));
+  return [...events].flatMap((event) =>
+    (memberOf(table, event)?.children ?? [])
+      .flatMap((entry) => memberOf(entry, "hooks")?.children ?? [entry])
       .map((node) => {
-        const command = findNodeAtLocation(node, ["command"]);
-        return { event: key?.value, node, command: isOurs.test(command?.value) ? command : undefined };
+        const text = memberOf(node, "command");
+        const command = call.test(text?.value) ? text : undefined;
+        return { event, node, command, isOurs: nothingElse.test(command?.value.replace(/'[^']*'/g, "quoted")) };
       }),
   );
+}
+
+/** Of several with the same key, the last: that is the one which a client reads. */
+function memberOf(object: Node | undefined, key: string): Node | undefined {
+  const members = object?.type === "object" ? object.children : undefined;
+  return members?.findLast(({ children }) => children?.[0]?.value === key)?.children?.[1];
 }
 
 /** The handler, or the group, event or table that would hold nothing without it. */
@@ -81,8 +94,8 @@ function add(json: JsonText, agent: Agent, event: string, command: string): void
   const seconds = limits?.[event] ?? (isAboutWorktrees(events[event]) ? WORKTREE_HOOK_SECONDS : HOOK_SECONDS);
   const handler = { command, timeout: seconds * second };
   const entry = format === "flat" ? handler : { hooks: [{ type: "command", ...handler }] };
-  const table = findNodeAtLocation(json.top, ["hooks"]);
-  const list = findNodeAtLocation(json.top, ["hooks", event]);
+  const table = memberOf(json.top, "hooks");
+  const list = memberOf(table, event);
   if (list && list.type !== "array") throw new SyntaxError(`"hooks.${event}" is not a list`);
   if (list) json.append(list, entry);
   else if (table) json.append(table, [entry], event);
