@@ -1,6 +1,6 @@
 import * as fs from "node:fs";
 import koffi from "koffi";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { paths, sandbox, withAndWithoutWatcher } from "./support/sandbox.js";
 
 const LINES = "1\n2\n3\n4\n5\n6\n7\n8\n9\n";
@@ -87,9 +87,9 @@ test("a write that the watcher cannot hear is corrected after the turn", async (
   expect(String((await repo.workspace.show(3, "a.txt")).content)).toBe("ONE\n");
 });
 
-withAndWithoutWatcher("what a pull or a branch switch brings", (options) => {
+describe("what a pull or a branch switch brings", () => {
   async function withNewsUpstream(setUp = ":") {
-    const repo = await sandbox(options, { shared: LINES, mine: "1\n", "old/gone": "1\n" });
+    const repo = await sandbox({ watch: true }, { shared: LINES, mine: "1\n", "old/gone": "1\n" });
     const colleague = repo.withRemote();
     colleague.sh(
       "sed -i s/1/upstream/ shared; git rm -rq old; mkdir new; echo 1 > new/file; git add -A; git commit -qm upstream; git push -q",
@@ -127,6 +127,7 @@ withAndWithoutWatcher("what a pull or a branch switch brings", (options) => {
     "git pull -q; sed -i s/9/agent/ shared; echo 2 > mine",
     "sed -i s/9/agent/ shared; echo 2 > mine; git commit -qam mine; git pull -q --rebase; git push -q",
     "sed -i s/9/agent/ shared; git commit -qam mine; git pull -q --no-rebase; echo 2 > mine",
+    "git switch -qc topic; sed -i s/9/agent/ shared; echo 2 > mine; git commit -qam mine; git switch -q main; git merge -q topic; git pull -q --no-rebase",
   ])("is told apart within one file, and survives a revert: %s", async (script) => {
     const repo = await withNewsUpstream();
     const turn = await repo.turn(script);

@@ -86,7 +86,7 @@ export class Conversation {
       if (open?.token === token) return { kind: "begun", start: open.start };
       const interrupted = open && (await closeTurn(held, open, { outcome: "interrupted" })).id;
       const enclosing = inheritedTurns(options.env ?? process.env);
-      const owner = findAgentProcess(this.#speaker.agent, options.pid ?? process.pid);
+      const owner = await findAgentProcess(this.#speaker.agent, options.pid ?? process.pid);
       const { id, state, refs } = await draftOpening(held, { ...this.#speaker, token, label, owner }, enclosing);
       await held.ledger.commit(withReader(state, this.#reader), refs);
       return { kind: "begun", start: id, interrupted };

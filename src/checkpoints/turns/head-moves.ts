@@ -15,33 +15,34 @@ const CONCLUDES_MERGE = /^commit \(merge\)/;
 const MOST_ENTRIES = 2000;
 
 /** What pulls, merges, rebases and branch switches did between two states, oldest first. */
-export async function findIncomingMoves(git: Git, start: GitState, end: GitState): Promise<Move[]> {
+export async function findIncomingMoves(git: Git, start: GitState, end: GitState, startedAt: string): Promise<Move[]> {
   const [from, to] = [start.head.commit, end.head.commit];
   const moves =
     to === undefined || to === from
       ? []
-      : ((await readReflog(git, from, to)) ?? (await guess(git, from, to, end.head.branch)));
+      : ((await readReflog(git, from, to, startedAt)) ?? (await guess(git, from, to, end.head.branch)));
   const isNewMerge = end.paused?.operation === "merge" && start.paused?.operation !== "merge";
   return isNewMerge ? [...moves, ...(await mergedSide(git, "HEAD", "MERGE_HEAD"))] : moves;
 }
 
 /** Undefined where the reflog does not lead from the one commit to the other. */
-async function readReflog(git: Git, from: Oid | undefined, to: Oid): Promise<Move[] | undefined> {
+async function readReflog(git: Git, from: Oid | undefined, to: Oid, startedAt: string): Promise<Move[] | undefined> {
   const args = [
     "log",
     "--walk-reflogs",
     "--no-show-signature",
     "-z",
-    "--format=%H %gs",
+    "--date=unix",
+    "--format=%H %gd %gs",
     `--max-count=${MOST_ENTRIES}`,
     "HEAD",
     "--",
   ];
-  const entries = (await git.fields(args, { accept: "any" })).map((line) => ({
-    oid: line.slice(0, to.length),
-    action: line.slice(to.length + 1),
-  }));
-  const count = from === undefined ? entries.length : entries.findIndex(({ oid }) => oid === from);
+  const entries = (await git.fields(args, { accept: "any" })).map((line) => {
+    const [, oid = "", seconds, action = ""] = /^(\w+) \S+\{(\d+)\} (.*)$/s.exec(line) ?? [];
+    return { oid, seconds: Number(seconds), action };
+  });
+  const count = from === undefined ? entries.length : countSince(entries, from, startedAt);
   if (count < 0 || entries[0]?.oid !== to) return undefined;
 
   const moves: Move[] = [];
@@ -56,6 +57,17 @@ async function readReflog(git: Git, from: Oid | undefined, to: Oid): Promise<Mov
     at = oid;
   }
   return moves;
+}
+
+/**
+ * How many entries came after HEAD stood at `from`, or -1. A turn may pass `from` again, as when it
+ * commits on a new branch, goes back and merges, so the oldest visit that its time allows counts.
+ */
+function countSince(entries: readonly { oid: Oid; seconds: number }[], from: Oid, startedAt: string): number {
+  const began = Math.floor(Date.parse(startedAt) / 1000);
+  const firstOlder = entries.findIndex(({ seconds }) => seconds < began);
+  const oids = entries.map(({ oid }) => oid);
+  return Math.max(oids.indexOf(from), oids.lastIndexOf(from, firstOlder));
 }
 
 /** Without a reflog, a commit that another branch also holds is taken to have come from there. */

@@ -2,19 +2,24 @@ import { ancestorsOf, type BytePath } from "../../core/paths.js";
 import { type Entry, entryFromGit, gitModeOf, isContent, sameEntry } from "../../files/entry.js";
 import { decodeCommit, type Oid } from "../../git/objects.js";
 import { keepAlive } from "../../store/transfer.js";
-import type { Capture, Snapshot } from "../capture.js";
+import type { Capture } from "../capture.js";
 import { type Change, compare } from "../compare.js";
 import type { EntryList } from "../entry-list.js";
 import { endsOf, type LockedWorkspace } from "../locked-workspace.js";
 import { CONFLICT, mergeEntry } from "../merge.js";
+import type { OpenTurn } from "./facts.js";
 import { findIncomingMoves } from "./head-moves.js";
 
 /** What each path that changed would be if the turn had only pulled and switched, and edited nothing. */
-export async function findIncoming(held: LockedWorkspace, start: Snapshot, end: Capture): Promise<EntryList> {
+export async function findIncoming(
+  held: LockedWorkspace,
+  { snapshot: start, startedAt }: OpenTurn,
+  end: Capture,
+): Promise<EntryList> {
   const { checkout, objects } = held;
   const unedited: EntryList = new Map();
   if (!checkout || !start.git || !end.snapshot.git) return unedited;
-  const moves = await findIncomingMoves(checkout.git, start.git, end.snapshot.git);
+  const moves = await findIncomingMoves(checkout.git, start.git, end.snapshot.git, startedAt);
   if (moves.length === 0) return unedited;
 
   const commits = moves.flatMap(({ from, to }) => (from ? [from, to] : [to]));

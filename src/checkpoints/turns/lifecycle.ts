@@ -90,7 +90,7 @@ export async function closeTurn(
   const { ledger, objects } = held;
   const { token, label, snapshot, owner, ...facts } = open;
   const present = await capture(held, { full: false });
-  const unedited = await findIncoming(held, snapshot, present);
+  const unedited = await findIncoming(held, open, present);
   const turn: TurnFacts = { ...facts, ...ending };
   const incoming = unedited.size > 0 ? addEntryList(objects, unedited) : undefined;
   const draft = draftCheckpoint(held, present, { reason: "turn", label, turn, incoming });
