@@ -11,6 +11,22 @@ export const dropUnusedFiles = {
   },
 };
 
+/** Loads the built-in modules that match `filter` when they are first used. `node:crypto` alone takes 4 ms. */
+export function lazyBuiltins(filter) {
+  return {
+    name: "lazy-builtins",
+    setup(build) {
+      build.onResolve({ filter }, ({ path, namespace }) =>
+        namespace === "lazy" ? { external: true } : { path, namespace: "lazy" },
+      );
+      // An import copies a module's own properties, and keeps its prototype.
+      build.onLoad({ filter, namespace: "lazy" }, ({ path }) => ({
+        contents: `module.exports = Object.create(new Proxy({}, { get: (_, name) => name === "__esModule" || require("${path}")[name] }));`,
+      }));
+    },
+  };
+}
+
 /** Moves groups of libraries into files of their own, which only a command that uses them reads. */
 export class HeavyLibraries {
   #imported = new Map();

@@ -2,7 +2,7 @@ import { rmSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { bundlePage } from "./bundle-page.js";
-import { dropUnusedFiles, HeavyLibraries } from "./bundle-plugins.js";
+import { dropUnusedFiles, HeavyLibraries, lazyBuiltins } from "./bundle-plugins.js";
 
 const shared = {
   absWorkingDir: fileURLToPath(new URL("..", import.meta.url)),
@@ -48,7 +48,11 @@ await Promise.all([
     splitting: true,
     packages: "external",
   }),
-  build({ ...command, entryPoints: { coppice: "src/cli/launch.ts" }, plugins: [dropUnusedFiles] }),
+  build({
+    ...command,
+    entryPoints: { coppice: "src/cli/launch.ts" },
+    plugins: [dropUnusedFiles, lazyBuiltins(/^node:(crypto|module|os|vm)$/)],
+  }),
   build({
     ...command,
     entryPoints: {

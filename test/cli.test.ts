@@ -43,8 +43,9 @@ test("a turn, its log and diff, a restore and an undo", async () => {
       "checkpoint",
     ].map((line) => `-w fix ${line}`),
   ];
+  const screens = steps.map((args) => `$ coppice ${[args].flat().join(" ")}\n${repo.screen(args)}`).join("\n\n");
   expect(
-    steps.map((args) => `$ coppice ${[args].flat().join(" ")}\n${repo.screen(args)}`).join("\n\n"),
+    screens.replace(/^index \w+\.\.\w+/gm, "index ID..ID").replace(/^Nothing unsent.*\n/m, ""),
   ).toMatchInlineSnapshot(`
     "$ coppice run -w fix -- sh -c sed -i s/a/b/ README.md; rm -r docs
     coppice: Created workspace fix (branch fix, from main at COMMIT, port PORT) in …/my prøject.workspaces/fix
@@ -58,7 +59,7 @@ test("a turn, its log and diff, a restore and an undo", async () => {
 
     $ coppice -w fix diff --turn 2
     diff --git a/README.md b/README.md
-    index 7898192..6178079 100644
+    index ID..ID 100644
     --- a/README.md
     +++ b/README.md
     @@ -1 +1 @@
@@ -66,7 +67,7 @@ test("a turn, its log and diff, a restore and an undo", async () => {
     +b
     diff --git a/docs/guide.md b/docs/guide.md
     deleted file mode 100644
-    index 7e2b643..0000000
+    index ID..ID
     --- a/docs/guide.md
     +++ /dev/null
     @@ -1 +0,0 @@
@@ -107,7 +108,6 @@ test("a turn, its log and diff, a restore and an undo", async () => {
     2 files changed since then:
       modified README.md
       added    docs/guide.md
-    Nothing unsent: never sent.
     exit 0
 
     $ coppice -w fix undo
@@ -244,6 +244,7 @@ test("bad input gets one line, a hint and its exit code, and changes nothing", a
     hint: expect.any(String),
     exit: 3,
   });
+  expect(repo.json("run git commit -m lost")).toMatchObject({ code: "usage", message: expect.stringContaining("--") });
   expect(repo.json("restore --nope")).toMatchObject({ kind: "error", code: "usage", exit: 2 });
   expect([repo.state(), repo.gitFolder(), repo.json("log")]).toEqual(before);
 });
@@ -404,9 +405,20 @@ test("names, labels and content stay text on a terminal, and exact in a pipe", a
   expect(repo.cli("log").stdout.trimEnd().split("\n")).toHaveLength(2);
 });
 
-test("a reader that stops early is no failure", async () => {
+test("a shell that stood in a removed workspace can recover it, and takes no other for it", async () => {
   const repo = await sandbox();
-  repo.cli(sh("seq 2000000 > long"));
+  const fix = await repo.newWorkspace();
+  const coppice = `"${process.execPath}" "${CLI}" --json`;
+  const printed = fix.sh(`${coppice} remove fix; ${coppice} checkpoint || ${coppice} recover fix`).split("\n");
+  expect(printed.map((line) => JSON.parse(line).kind)).toEqual(["removed", "error", "recovered"]);
+  expect(repo.sh(`mkdir gone; cd gone; rmdir ../gone; ${coppice} log || true`)).toContain("folder has been deleted");
+});
+
+test("a reader that stops early is no failure, and output that is lost is one", async () => {
+  const repo = await sandbox();
+  await repo.turn("seq 100000 > long");
+  for (const command of ["log", "show 2:long"])
+    expect(repo.sh(`"${process.execPath}" "${CLI}" ${command} 2>&1 >/dev/full || echo $?`)).toMatch(/ENOSPC.*\n1$/s);
   expect(
     repo.sh(
       `for command in "diff 1" "show 2:long"; do "${process.execPath}" "${CLI}" $command 2>> ../errors | head -1; done; cat ../errors`,

@@ -1,7 +1,5 @@
-import { existsSync } from "node:fs";
-import { dirname } from "node:path";
 import { type Invocation, workspaceAt } from "../cli/invocation.js";
-import { topsAbove } from "../cli/tops.js";
+import { nearestExisting, topsAbove } from "../cli/tops.js";
 import { CoppiceError, findStore, type Project, resolveTaskFolder, type Workspace } from "../index.js";
 import type { HookEvent } from "./payload.js";
 
@@ -24,8 +22,7 @@ export async function placeAt(cli: Invocation, top: string): Promise<Place> {
  * with the workspace around those.
  */
 export async function topFor(cli: Invocation, event: HookEvent, folder: string): Promise<string | undefined> {
-  let existing = folder;
-  while (!existsSync(existing)) existing = dirname(existing);
+  const existing = nearestExisting(folder);
   const tops = [...topsAbove(resolveTaskFolder({ folder: existing }), cli.host.env)];
   const own = existing === folder ? tops[0] : undefined;
   const ownStore = own && findStore(own);

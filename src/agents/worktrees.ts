@@ -1,8 +1,9 @@
 import { Exit } from "../cli/exit-codes.js";
+import { describeFailure } from "../cli/failure.js";
 import { type Invocation, type Reply, workspaceAt } from "../cli/invocation.js";
 import { plain } from "../cli/terminal.js";
 import { topsAbove } from "../cli/tops.js";
-import { explain, resolveTaskFolder } from "../index.js";
+import { resolveTaskFolder } from "../index.js";
 import { notAProject } from "./locate.js";
 import { type HookEvent, lacks } from "./payload.js";
 
@@ -13,9 +14,8 @@ export async function answerWorktree(cli: Invocation, event: HookEvent): Promise
   try {
     return await (event.moment === "worktree-create" ? create : remove)(cli, event);
   } catch (cause) {
-    const { code, message, hint } = explain(cause);
-    const result = { kind: "error", code, message, hint };
-    return { result, aside: [plain(`Coppice: ${message} ${hint}`)], exitCode: Exit.fault };
+    const result = describeFailure(cause);
+    return { result, aside: [plain(`Coppice: ${result.message} ${result.hint}`)], exitCode: Exit.fault };
   }
 }
 

@@ -1,6 +1,6 @@
-import { once } from "node:events";
 import { isatty } from "node:tty";
-import { openProject, type Project, type ProjectOptions } from "../index.js";
+import { CoppiceError, openProject, type Project, type ProjectOptions } from "../index.js";
+import { writeNow } from "./output.js";
 
 /** A command as it was given, wherever it comes to run. */
 export interface Call {
@@ -15,8 +15,8 @@ export interface Call {
 /** Where a command's words go. */
 export interface Screen {
   isTerminal(fd: 1 | 2): boolean;
-  /** Whoever has much to write waits for a returned promise. */
-  write(fd: 1 | 2, content: Uint8Array | string): unknown;
+  /** False once nothing more can be written there. */
+  write(fd: 1 | 2, content: Uint8Array | string): boolean;
   /** For standard error, and of no use unless it is shown at once. */
   flash(text: string): void;
 }
@@ -41,16 +41,17 @@ export const ownProcess: Host = {
   env: process.env,
   screen: {
     isTerminal: isatty,
-    write(fd, content) {
-      if (fd === 2) return process.stderr.write(content);
-      // A failure is of interest only to a caller that waits.
-      const drained = process.stdout.write(content) ? undefined : once(process.stdout, "drain");
-      drained?.catch(() => {});
-      return drained;
-    },
-    flash: (text) => process.stderr.write(text),
+    write: writeNow,
+    flash: (text) => writeNow(2, text),
   },
-  cwd: () => process.cwd(),
+  cwd() {
+    try {
+      return process.cwd();
+    } catch (cause) {
+      const hint = "Change to another folder, or name one with -C.";
+      throw new CoppiceError("not-found", "The current folder has been deleted.", { hint, cause });
+    }
+  },
   // A command is gone before a watcher could pay for itself.
   open: (top, options) => openProject(top, { ...options, watch: false }),
   release: (project) => project.close(),

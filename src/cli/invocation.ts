@@ -1,4 +1,4 @@
-import { isAbsolute, resolve } from "node:path";
+import { isAbsolute, parse, resolve } from "node:path";
 import {
   CoppiceError,
   type Notice,
@@ -67,6 +67,13 @@ export class Invocation {
   /** The nearest top of a project at or above the folder. */
   findTop(): string | undefined {
     return topsAbove(this.folder, this.host.env).next().value;
+  }
+
+  /** Leaves the folder, in which a process would count as working, and gives a way to find its top again. */
+  becomeServer(): () => string {
+    const { folder } = this;
+    process.chdir(parse(folder).root);
+    return () => topsAbove(resolveTaskFolder({ folder }), this.host.env).next().value ?? folder;
   }
 
   async project(): Promise<Project> {
@@ -162,6 +169,6 @@ export function workspaceAt(project: Project, top: string | undefined): Workspac
   const name = project.workspaces().find(({ path }) => path === top)?.name;
   if (name !== undefined) return project.workspace(name);
   throw new CoppiceError("not-found", `${top} is not one of the project's workspaces.`, {
-    hint: "Name one with -w. If this worktree was moved or copied, run `git worktree repair` in it.",
+    hint: "Name one with -w, or change to its folder. If this worktree was moved or copied, run `git worktree repair` in it.",
   });
 }

@@ -6,9 +6,10 @@ import { CoppiceError, explain } from "../index.js";
 import { DECLARATIONS } from "./declarations/all.js";
 import type { Act } from "./declarations/shared.js";
 import { EXIT_FOR_ERROR, EXIT_HELP, Exit } from "./exit-codes.js";
+import { describeFailure } from "./failure.js";
 import { glanceAt } from "./glance.js";
 import type { Invocation, Reply } from "./invocation.js";
-import { plain } from "./terminal.js";
+import { OutputEnded, plain } from "./terminal.js";
 
 const SANDBOX_HINT =
   "Codex's sandbox keeps commands from writing under .git. Use the tools of `coppice mcp`, which runs outside it.";
@@ -56,7 +57,7 @@ export async function runCli(cli: Invocation): Promise<number> {
     // A failure may be the daemon's alone.
     cli.requireOwnProcess();
     cli.flags = { json: program.opts().json ?? words.includes("--json") };
-    if ((error as NodeJS.ErrnoException).code !== "EPIPE") exitCode = cli.reply(failure(cli, error));
+    if (!(explain(error).cause instanceof OutputEnded)) exitCode = cli.reply(failure(cli, error));
   }
   return exitCode;
 }
@@ -71,9 +72,8 @@ function checkWordsAfterDashes({ afterDashes }: Invocation, command: Command): v
 
 function failure({ terminal, words }: Invocation, cause: unknown): Reply {
   const error = cause instanceof CommanderError ? usageError(wordUsageProblem(cause)) : explain(cause);
-  const { code, message } = error;
-  const hint = isKeptFromStore(error) ? SANDBOX_HINT : error.hint;
-  const result = { kind: "error", code, message, hint };
+  const result = { ...describeFailure(error), ...(isKeptFromStore(error) && { hint: SANDBOX_HINT }) };
+  const { code, message, hint } = result;
   if (process.env.COPPICE_DEBUG) console.error(error);
   if (glanceAt(words).command === "hook") return { result, ...answerFailure(error) };
   return {

@@ -15,6 +15,9 @@ const PHASES: Record<Progress["phase"], string> = {
   writing: "Writing files",
 };
 
+/** Stops a command whose output can no longer be written. */
+export class OutputEnded extends Error {}
+
 /** Spells out control characters, so that users' text cannot act on a terminal or fake a line. */
 export function plain(text: string): string {
   return text.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, (character) => {
@@ -69,7 +72,7 @@ export class Terminal {
   ): Promise<T> {
     const write = (content: Uint8Array | string) => {
       this.clearProgress();
-      return this.screen.write(1, content);
+      if (!this.screen.write(1, content)) throw new OutputEnded();
     };
     if (!this.screen.isTerminal(1)) return produce(write);
 
@@ -85,7 +88,7 @@ export class Terminal {
       partial = lines.pop() ?? "";
       return write(lines.map(show).join(""));
     });
-    if (partial !== "") await write(show(partial));
+    if (partial !== "") write(show(partial));
     return result;
   }
 }

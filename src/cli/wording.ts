@@ -1,4 +1,12 @@
-import type { ChangedFile, ChangeReport, CheckpointInfo, HeadInfo, NamedPath, SkippedPath } from "../index.js";
+import type {
+  ChangedFile,
+  ChangeReport,
+  CheckpointInfo,
+  HeadInfo,
+  NamedPath,
+  RunningTurn,
+  SkippedPath,
+} from "../index.js";
 import { type Paint, plain } from "./terminal.js";
 
 const MOST_LISTED = 20;
@@ -74,18 +82,27 @@ export function wordFile(file: ChangedFile, paint: Paint): string {
 
 export function wordCheckpoint({ reason, label, turn, paused }: CheckpointInfo, paint: Paint): string {
   const remarks = [
-    turn?.agent && plain(`${turn.agent} ${turn.conversation?.slice(0, 8)}`),
-    turn && `from ${turn.start}`,
+    ...(turn ? wordOrigin(turn) : []),
     turn?.exitCode ? `exit ${turn.exitCode}` : turn?.outcome !== "completed" && turn?.outcome,
     turn?.nested && "nested",
     turn?.overlapped && "overlapped",
     paused && `paused ${paused}`,
-  ].filter(Boolean);
-  const what = reason === "manual" ? "checkpoint" : reason.replace("-", " ");
-  return [what.padEnd(14), label && plain(label), remarks.length > 0 && paint("dim", `(${remarks.join(", ")})`)]
-    .filter(Boolean)
-    .join(" ")
-    .trimEnd();
+  ];
+  return logEntry(reason === "manual" ? "checkpoint" : reason.replace("-", " "), label, remarks, paint);
+}
+
+export function wordRunningTurn(turn: RunningTurn, paint: Paint): string {
+  return logEntry("running", turn.label, wordOrigin(turn), paint);
+}
+
+function wordOrigin({ agent, conversation, start }: Omit<RunningTurn, "label">): (string | undefined)[] {
+  return [agent && plain(`${agent} ${conversation?.slice(0, 8)}`), `from ${start}`];
+}
+
+function logEntry(what: string, label: string | undefined, remarks: readonly unknown[], paint: Paint): string {
+  const remark = remarks.filter(Boolean).join(", ");
+  const parts = [what.padEnd(14), label && plain(label), remark && paint("dim", `(${remark})`)];
+  return parts.filter(Boolean).join(" ").trimEnd();
 }
 
 export function wordTime(iso: string): string {

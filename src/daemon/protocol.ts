@@ -2,7 +2,7 @@ import type { Socket } from "node:net";
 import type { Call } from "../cli/host.js";
 
 /** Each can be repeated without harm, needs no terminal, and runs nothing of the user's. */
-export const SERVED_COMMANDS = new Set(["checkpoint", "diff", "hook", "log", "status"]);
+export const SERVED_COMMANDS = new Set(["checkpoint", "diff", "hook", "log", "show", "status"]);
 
 /** How often a daemon shows that it is still at work, and how long its client bears silence. */
 export const BEAT_MS = 250;

@@ -1,7 +1,7 @@
 import { Declined, type Host } from "../cli/host.js";
 import { Invocation } from "../cli/invocation.js";
+import type { Loan } from "../cli/kept-project.js";
 import { runCli } from "../cli/program.js";
-import type { Project } from "../index.js";
 import type { OpenProjects } from "./open-projects.js";
 import type { Answer, CommandRequest } from "./protocol.js";
 
@@ -22,7 +22,7 @@ export async function serveCommand(
 ): Promise<Answer> {
   const output: [1 | 2, string][] = [];
   let size = 0;
-  let project: Project | undefined;
+  const loans = new Map<string, Loan>();
   const host: Host = {
     isDaemon: true,
     env: request.env,
@@ -33,19 +33,25 @@ export async function serveCommand(
         size += content.length;
         if (size > LONGEST_OUTPUT) throw new Declined();
         output.push([fd, Buffer.from(content).toString("base64")]);
+        return true;
       },
       flash: connection.flash,
     },
     cwd: () => request.cwd,
     async open(top) {
-      project = await projects.open(top);
-      return project;
+      const loan = await projects.borrow(top);
+      loans.set(top, loan);
+      return loan.project;
     },
     release: async () => {},
   };
   const cli = new Invocation(request.call, host);
-  const exitCode = await runCli(cli);
-  const { used } = cli;
-  if (used) setImmediate(() => project && void projects.warm(used, project));
-  return { kind: "answer", exitCode, output };
+  try {
+    const exitCode = await runCli(cli);
+    const [top, name] = [[...loans.keys()].at(-1), cli.used?.name];
+    if (top && name) setImmediate(() => projects.warm(top, name).catch(() => {}));
+    return { kind: "answer", exitCode, output };
+  } finally {
+    for (const { release } of loans.values()) release();
+  }
 }

@@ -2,7 +2,6 @@ import { existsSync, rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import manifest from "../../package.json" with { type: "json" };
 import { BUNDLE } from "../cli/installation.js";
-import { workspaceAt } from "../cli/invocation.js";
 import { buildOfThisProcess } from "./client.js";
 import { type Claim, claimSocket } from "./listen.js";
 import { OpenProjects } from "./open-projects.js";
@@ -47,7 +46,7 @@ export class Daemon {
     private readonly store: string,
     private readonly idleMs: number,
   ) {
-    this.projects = new OpenProjects(store);
+    this.projects = new OpenProjects(store, idleMs);
     this.reason = new Promise((resolve) => {
       this.exit = resolve;
     });
@@ -60,7 +59,7 @@ export class Daemon {
       this.claim = await claimSocket(this.server, this.store);
       rmSync(attemptFileIn(this.store), { force: true });
       if (this.claim === undefined) return "displaced";
-      void this.warm(top).catch(() => {});
+      void this.projects.warm(top).catch(() => {});
       return await this.reason;
     } finally {
       clearInterval(timer);
@@ -81,18 +80,12 @@ export class Daemon {
     await this.projects.close();
   }
 
-  private async warm(top: string): Promise<void> {
-    const project = await this.projects.open(top);
-    await this.projects.warm(workspaceAt(project, top), project);
-  }
-
   private check(): void {
-    const idleSince = Date.now() - this.idleMs;
     if (this.claim?.isHeld() === false) this.stop("displaced");
     else if (!existsSync(BUNDLE) || buildOfThisProcess() !== this.build) this.stop("outdated");
     else if (this.running.size > 0) return;
-    else if (this.servedAt < idleSince) this.stop("idle");
-    else this.projects.dropUnused(idleSince);
+    else if (Date.now() - this.servedAt > this.idleMs) this.stop("idle");
+    else this.projects.prune();
   }
 
   private accept(socket: Socket): void {

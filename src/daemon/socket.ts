@@ -3,6 +3,9 @@ import { connect } from "node:net";
 import { basename, dirname, join } from "node:path";
 import { type Beat, PATIENCE_MS, type Request, type Response, receive, send } from "./protocol.js";
 
+/** On Windows, Node has only named pipes, which no folder keeps other users from. */
+export const HAS_SOCKETS = process.platform !== "win32";
+
 /** The shortest limit among the systems that Node runs on. */
 const LONGEST_ADDRESS = 103;
 
@@ -38,7 +41,8 @@ export function ask(store: string, request: Request, onFlash?: (text: string) =>
     const socket = withAddress(socketIn(store), (address) => connect(address));
     const settle = (outcome: Outcome) => {
       resolve(outcome);
-      socket.destroy();
+      // Not before the caller has acted: one that exits is spared a millisecond.
+      setImmediate(() => socket.destroy());
     };
     socket.on("error", () => {}).on("close", () => settle({ kind: "absent" }));
     socket.setTimeout(PATIENCE_MS, () => settle({ kind: "silent" }));

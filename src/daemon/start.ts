@@ -51,8 +51,8 @@ export async function startDaemon(store: string, top: string, args: readonly str
 
 function spawnDaemon(store: string, top: string, args: readonly string[]) {
   writeFileSync(attemptFileIn(store), "");
-  // It outlives the turn that it was started in.
-  const env = { ...process.env, COPPICE_TURNS: undefined, COPPICE_WORKSPACE: undefined };
+  // It outlives the turn that it was started in, and the debugger or profiler that NODE_OPTIONS may attach.
+  const env = { ...process.env, COPPICE_TURNS: undefined, COPPICE_WORKSPACE: undefined, NODE_OPTIONS: undefined };
   const log = openSync(logIn(store), "w");
   try {
     const child = spawn(process.execPath, [LAUNCHER, "-C", top, "daemon", "run", ...args], {

@@ -48,10 +48,9 @@ export class Pager {
     this.size += chunk.length;
   };
 
-  /** `text` is undefined for binary content. A page ends with a line, or failing that with a character. */
-  page(): { text: string | undefined; bytes: number; nextOffset?: number } {
+  /** A page ends with a line, or failing that with a character. */
+  page(): { text: string; bytes: number; nextOffset?: number } {
     const bytes = Buffer.concat(this.kept);
-    if (bytes.includes(0)) return { text: undefined, bytes: this.size };
     let end = Math.min(bytes.length, PAGE_BYTES);
     // Control characters take six times their size in JSON.
     while (JSON.stringify(bytes.toString("utf8", 0, end)).length > PAGE_BYTES * 1.5) end >>= 1;

@@ -2,8 +2,10 @@ import { type CallToolResult, McpServer, type ServerContext } from "@modelcontex
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import * as z from "zod";
 import manifest from "../../package.json" with { type: "json" };
+import { describeFailure } from "../cli/failure.js";
 import { workspaceAt } from "../cli/invocation.js";
-import { explain, openProject, type Project, type Workspace } from "../index.js";
+import { KeptProject } from "../cli/kept-project.js";
+import type { Project, Workspace } from "../index.js";
 import { bound } from "./bounds.js";
 import type { Scope, Tool } from "./tool.js";
 import { TOOLS } from "./tools/all.js";
@@ -23,17 +25,21 @@ Every result has a kind. "notices" are facts about the workspace that are given 
 /** A page has said where the next one starts, and a notice is not given twice. */
 const KEPT_WHOLE = ["patch", "content", "notices"];
 
+/** Each of many agents has a server, and most of those are seldom called. */
+const IDLE_MS = 600_000;
+
 /** Resolves once the client has gone, or `signal` has fired, and every call has ended. */
 export async function serveMcp(home: Home, signal: AbortSignal): Promise<void> {
-  const running = new Set<Promise<unknown>>();
+  const kept = new KeptProject(home.top, { idleMs: IDLE_MS });
   const createServer = () => {
     const server = new McpServer({ name: "coppice", version: manifest.version }, { instructions: INSTRUCTIONS });
     for (const [name, tool] of Object.entries(TOOLS)) {
-      server.registerTool(name, describe(tool), (input, context) => {
-        const result = call(home, tool, input, context);
-        running.add(result);
-        return result.finally(() => running.delete(result));
-      });
+      server.registerTool(name, describe(tool), (input, context) =>
+        kept
+          .use((project) => call(project, home, tool, input, context))
+          .catch(describeFailure)
+          .then(answer),
+      );
     }
     return server;
   };
@@ -43,7 +49,7 @@ export async function serveMcp(home: Home, signal: AbortSignal): Promise<void> {
     signal.addEventListener("abort", resolve);
   });
   await handle.close();
-  await Promise.allSettled(running);
+  await kept.close();
 }
 
 function describe({ title, description, effect, isOpenWorld = false, input }: Tool) {
@@ -61,39 +67,31 @@ function describe({ title, description, effect, isOpenWorld = false, input }: To
 }
 
 async function call(
+  project: Project,
   home: Home,
   tool: Tool,
   input: Record<string, unknown>,
   context: ServerContext,
-): Promise<CallToolResult> {
-  let project: Project | undefined;
+): Promise<{ readonly kind: string }> {
   let used: Workspace | undefined;
-  let result: object;
-  let isError = false;
-  try {
-    const top = home.top();
-    // Opened afresh, it has today's settings, and many agents' servers hold no watchers between them.
-    const opened = await openProject(top, { watch: false });
-    project = opened;
-    const workspace = (name = home.workspace) => {
-      used = name === undefined ? workspaceAt(opened, top) : opened.workspace(name);
-      return used;
-    };
-    result = await tool.run({ project, workspace, ...progressFor(context) }, input);
-  } catch (cause) {
-    const { code, message, hint } = explain(cause);
-    result = { kind: "error", code, message, hint };
-    isError = true;
-  }
+  const workspace = (name = home.workspace) => {
+    used = name === undefined ? workspaceAt(project, home.top()) : project.workspace(name);
+    return used;
+  };
+  const run = async () => tool.run({ project, workspace, ...progressFor(context) }, input);
+  const result = await run().catch(describeFailure);
   // A cancelled call's result is thrown away, so it must take no notice.
   const notices = await used?.takeNotices({ signal: context.mcpReq.signal }).catch(() => []);
-  await project?.close();
-  const facts = bound({ workspace: used?.name, ...result, ...(notices?.length && { notices }) }, KEPT_WHOLE);
-  // Some clients show the model only the text, and others only the structure.
+  return { ...(used && { workspace: used.name }), ...result, ...(notices?.length && { notices }) };
+}
+
+/** Some clients show the model only the text, and others only the structure. */
+function answer(result: { readonly kind: string }): CallToolResult {
+  const facts = bound(result, KEPT_WHOLE);
   return {
     content: [{ type: "text", text: JSON.stringify(facts) }],
     structuredContent: facts,
-    isError,
+    isError: result.kind === "error",
   };
 }
 

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { OperationOptions, Project, Workspace } from "../index.js";
 
-/** What a tool works with. The project is open for this one call. */
+/** What a tool works with. */
 export interface Scope {
   readonly project: Project;
   readonly options: OperationOptions;

@@ -1,8 +1,9 @@
 import { setTimeout } from "node:timers/promises";
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
-import { streamSSE } from "hono/streaming";
+import { type SSEStreamingApi, streamSSE } from "hono/streaming";
 import { boolean, int, enum as oneOf, optional, strictObject, string } from "zod/mini";
+import type { KeptProject } from "../cli/kept-project.js";
 import { CoppiceError, type PathInput, type Project } from "../index.js";
 import { act } from "./actions.js";
 import { Diffs } from "./diffs.js";
@@ -11,7 +12,14 @@ import { mediaTypeOf } from "./media.js";
 import type { Action, Range } from "./protocol.js";
 import { readEntries } from "./timeline.js";
 
+interface Served {
+  Variables: { project: Project };
+}
+
 const POLL_MS = 200;
+/** With hundreds of workspaces a look takes a while, and an open page must not keep the machine busy. */
+const REST_PER_WORK = 20;
+const LONGEST_REST_MS = 1000;
 
 const actionSchema = strictObject({
   kind: oneOf(["restore", "revert", "undo", "fork", "recover"]),
@@ -24,24 +32,25 @@ const actionSchema = strictObject({
 });
 
 /** Everything that the page asks for. Only a POST changes anything. */
-export function api(project: Project): Hono {
-  const diffs = new Diffs(project);
+export function api(kept: KeptProject) {
+  const diffs = new Diffs(kept);
   // Whoever opens a diff that fails is told then.
-  diffs.anticipate().catch(() => {});
-  const watch = new Watch(project);
-  const listWorkspaces = oneAtATime(() => project.listWorkspaces());
-  const workspaceOf = (request: Context) => project.workspace(text(request, "workspace"));
-  return new Hono()
+  kept.use((project) => diffs.anticipate(project)).catch(() => {});
+  const watch = new Watch();
+  const listWorkspaces = oneAtATime(() => kept.use((project) => project.listWorkspaces()));
+  const workspaceOf = (request: Context<Served>) => request.var.project.workspace(text(request, "workspace"));
+  return new Hono<Served>()
     .get("/live", (request) => {
       const cursor = wholeNumber("cursor", request.req.header("last-event-id") ?? request.req.query("cursor"));
       const follower = new Follower(watch, diffs, request.req.query("workspace"), cursor);
-      return streamSSE(request, async (stream) => {
-        for (; !stream.aborted; await setTimeout(POLL_MS, undefined, { ref: false })) {
-          const update = await follower.next();
-          if (update) await stream.writeSSE({ data: JSON.stringify(update), id: follower.cursor?.toString() });
-        }
-      });
+      return streamSSE(request, (stream) => follow(kept, follower, stream));
     })
+    .use((request, next) =>
+      kept.use((project) => {
+        request.set("project", project);
+        return next();
+      }),
+    )
     .get("/workspaces", async (request) => request.json(await listWorkspaces()))
     .get("/entries", async (request) =>
       request.json(await readEntries(workspaceOf(request), diffs, { before: number(request, "before") })),
@@ -59,19 +68,29 @@ export function api(project: Project): Hono {
       const side = request.req.param("side") as "before" | "after";
       return inert(request, String(path), await diffs.side(rangeOf(request), side, path));
     })
-    .get("/runs", async (request) => request.json(await project.tests.list()))
-    .get("/run", async (request) => request.json(await project.tests.show(text(request, "run"))))
-    .get("/evidence", async (request) => request.json(await project.evidence.files(text(request, "run"))))
+    .get("/runs", async (request) => request.json(await request.var.project.tests.list()))
+    .get("/run", async (request) => request.json(await request.var.project.tests.show(text(request, "run"))))
+    .get("/evidence", async (request) => request.json(await request.var.project.evidence.files(text(request, "run"))))
     .get("/evidence/file", async (request) => {
-      const file = await project.evidence.read(text(request, "run"), text(request, "path"));
+      const file = await request.var.project.evidence.read(text(request, "run"), text(request, "path"));
       if (!file.private) return inert(request, file.path, file.content);
       throw new CoppiceError("refused", `${file.path} is private.`, { hint: "It is in the run's folder." });
     })
     .post("/action", bodyLimit({ maxSize: 4096 }), async (request) => {
       const action: Action | undefined = actionSchema.safeParse(await request.req.json().catch(() => {})).data;
       if (action === undefined) throw badRequest("The body is not an action.");
-      return request.json(await act(project, action));
+      return request.json(await act(request.var.project, action));
     });
+}
+
+async function follow(kept: KeptProject, follower: Follower, stream: SSEStreamingApi): Promise<void> {
+  while (!stream.aborted) {
+    const began = performance.now();
+    const update = await follower.next(kept);
+    if (update) await stream.writeSSE({ data: JSON.stringify(update), id: follower.cursor?.toString() });
+    const work = update ? 0 : performance.now() - began;
+    await setTimeout(Math.min(LONGEST_REST_MS, Math.max(POLL_MS, REST_PER_WORK * work)), undefined, { ref: false });
+  }
 }
 
 /** Calls that come while `work` runs share one later run, so each answer is fresh and none piles up. */

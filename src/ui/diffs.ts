@@ -1,4 +1,5 @@
-import { CoppiceError, type DiffResult, type Output, type PathInput, type Project } from "../index.js";
+import type { KeptProject } from "../cli/kept-project.js";
+import { CoppiceError, type DiffResult, type Output, type PathInput, type Project, type Workspace } from "../index.js";
 import { parseHunks, shorten } from "./hunks.js";
 import type { Hunk, Range } from "./protocol.js";
 
@@ -13,13 +14,13 @@ export class Diffs {
   /** Checkpoints never change, and the timeline counts the same files that the page then lists. */
   private readonly remembered = new Map<string, Promise<DiffResult>>();
 
-  constructor(private readonly project: Project) {}
+  constructor(private readonly kept: KeptProject) {}
 
   files({ workspace, turn, from, to }: Range): Promise<DiffResult> {
     const key = JSON.stringify([workspace, turn, from, to]);
     const known = this.remembered.get(key);
     if (known) return known;
-    const result = this.project.workspace(workspace).diff({ turn, from, to, patch: false });
+    const result = this.inWorkspace(workspace, (it) => it.diff({ turn, from, to, patch: false }));
     if ((turn ?? to) === undefined) return result;
     if (this.remembered.size >= MOST_REMEMBERED) this.remembered.clear();
     this.remembered.set(key, result);
@@ -28,9 +29,9 @@ export class Diffs {
   }
 
   /** Begins on what is most likely to be opened, while the browser is still starting. */
-  async anticipate(): Promise<void> {
-    for (const { name } of this.project.workspaces().slice(0, MOST_ANTICIPATED)) {
-      const [newest] = (await this.project.workspace(name).log({ limit: 1 })).checkpoints;
+  async anticipate(project: Project): Promise<void> {
+    for (const { name } of project.workspaces().slice(0, MOST_ANTICIPATED)) {
+      const [newest] = (await project.workspace(name).log({ limit: 1 })).checkpoints;
       if (newest?.turn) await this.files({ workspace: name, turn: newest.id });
     }
   }
@@ -38,7 +39,7 @@ export class Diffs {
   /** `paths` are one file's: two where it was renamed. */
   async hunks({ workspace, ...ends }: Range, paths: readonly PathInput[]): Promise<Hunk[]> {
     const patch = await upTo(LARGEST_TEXT, (output) =>
-      this.project.workspace(workspace).diff({ ...ends, paths, output }),
+      this.inWorkspace(workspace, (it) => it.diff({ ...ends, paths, output })),
     );
     return parseHunks(patch.toString());
   }
@@ -49,7 +50,11 @@ export class Diffs {
   }
 
   side({ workspace, ...ends }: Range, side: "before" | "after", path: PathInput, limit = LARGEST_MEDIA) {
-    return upTo(limit, (output) => this.project.workspace(workspace).showSide(side, path, { ...ends, output }));
+    return upTo(limit, (output) => this.inWorkspace(workspace, (it) => it.showSide(side, path, { ...ends, output })));
+  }
+
+  private inWorkspace<T>(name: string, work: (workspace: Workspace) => Promise<T>): Promise<T> {
+    return this.kept.use((project) => work(project.workspace(name)));
   }
 }
 

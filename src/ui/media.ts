@@ -17,7 +17,7 @@ export function extensionOf(path: string): string {
 }
 
 export function mediaTypeOf(path: string): string | undefined {
-  return MEDIA_TYPES.get(extensionOf(path));
+  return /\.[^/]+$/.test(path) ? MEDIA_TYPES.get(extensionOf(path)) : undefined;
 }
 
 export function isImage(path: string): boolean {

@@ -1,11 +1,8 @@
 // What the server and the page say to each other. It is kept short, since it is sent after every turn.
-import type { CheckpointInfo, ErrorCode, History, TurnFacts } from "../index.js";
+import type { Failure } from "../cli/failure.js";
+import type { CheckpointInfo, History, TurnFacts } from "../index.js";
 
-export interface Failure {
-  readonly code: ErrorCode;
-  readonly message: string;
-  readonly hint: string;
-}
+export type { Failure };
 
 /** A checkpoint in a timeline. */
 export interface Entry {

@@ -9,10 +9,11 @@ import { Hono } from "hono";
 import { html } from "hono/html";
 import { HTTPException } from "hono/http-exception";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
-import { CoppiceError, type ErrorCode, type Project } from "../index.js";
+import { describeFailure } from "../cli/failure.js";
+import type { KeptProject } from "../cli/kept-project.js";
+import { CoppiceError, type ErrorCode } from "../index.js";
 import { api } from "./api.js";
 import { Guard } from "./guard.js";
-import { describeFailure } from "./live.js";
 
 export interface PageServer {
   /** With the token. */
@@ -41,9 +42,10 @@ const STATUS: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
 };
 
 /** Serves the page on loopback. Port 0 takes any free one. */
-export async function servePage(project: Project, port = 0): Promise<PageServer> {
+export async function servePage(kept: KeptProject, port = 0): Promise<PageServer> {
   const guard = new Guard();
-  const server = createServer(getRequestListener(application(project, guard).fetch, { overrideGlobalObjects: false }));
+  const app = application(kept, await kept.use(({ path }) => basename(path)), guard);
+  const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
   await once(server.listen(port, LOOPBACK), "listening").catch((cause) => {
     const isTaken = cause.code === "EADDRINUSE";
     throw new CoppiceError(
@@ -67,9 +69,9 @@ export async function servePage(project: Project, port = 0): Promise<PageServer>
   };
 }
 
-function application(project: Project, { middleware, token }: Guard): Hono {
-  const app = new Hono().use(middleware).route("/api", api(project));
-  app.get("/", (request) => request.html(shell(basename(project.path), token)));
+function application(kept: KeptProject, title: string, { middleware, token }: Guard): Hono {
+  const app = new Hono().use(middleware).route("/api", api(kept));
+  app.get("/", (request) => request.html(shell(title, token)));
   for (const [name, type] of Object.entries(ASSETS)) {
     // Read now, so that an upgrade under a running server cannot give the page a script of another version.
     const content = readFileSync(createRequire(import.meta.url).resolve(`#page/${name}`), "utf8");
@@ -78,7 +80,7 @@ function application(project: Project, { middleware, token }: Guard): Hono {
   return app.onError((error, request) => {
     if (error instanceof HTTPException) return error.getResponse();
     const failure = describeFailure(error);
-    return request.json({ kind: "error", ...failure }, STATUS[failure.code] ?? 500);
+    return request.json(failure, STATUS[failure.code] ?? 500);
   });
 }
 

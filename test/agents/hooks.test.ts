@@ -1,4 +1,7 @@
-import { describe, expect, test, vi } from "vitest";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { findAgentProcess, hasEnded } from "../../src/checkpoints/turns/agent-process.js";
 import { CLI, sandbox, scratchFolder } from "../support/sandbox.js";
 import { client, PAYLOADS, turnsOf } from "./support.js";
 
@@ -30,12 +33,12 @@ describe("turns", () => {
     talk.prompt("second", { prompt_id: "2" });
     repo.write({ two: "" });
     talk.prompt("second", { prompt_id: "2" });
+    expect(repo.screen("log")).toMatch(/^- .* running +second \(claude talk-1, from 2\)\n2 .*first \(claude talk-1/);
     talk.stop();
     expect(await turnsOf(repo)).toMatchObject([
       { label: "first", outcome: "interrupted", overlapped: false, files: ["one"] },
       { label: "second", outcome: "completed", overlapped: false, files: ["two"] },
     ]);
-    expect(repo.screen("log -n 1")).toContain("claude talk-1");
   });
 
   test.each([
@@ -88,6 +91,19 @@ describe("turns", () => {
     repo.write({ "../gemini": `${coppice} hook gemini >/dev/null; touch new; ${coppice} --json status` });
     expect(JSON.parse(repo.sh("sh ../gemini", payload)).runningTurns).toHaveLength(1);
     expect(await turnsOf(repo)).toMatchObject([{ outcome: "interrupted", files: ["new"] }]);
+  });
+
+  test("an agent is found, and seen to end, without /proc", async () => {
+    const folder = scratchFolder();
+    folder.write({ Gemini: "sh -c 'echo $$; read line'; true" });
+    const agent = spawn("sh", ["Gemini"], { cwd: folder.path });
+    const platform = vi.spyOn(process, "platform", "get").mockReturnValue("darwin");
+    onTestFinished(() => platform.mockRestore());
+    const found = await findAgentProcess("gemini", Number(await once(agent.stdout, "data")));
+    expect([found.pid, hasEnded(found)]).toEqual([agent.pid, false]);
+    agent.stdin.end();
+    await once(agent, "exit");
+    expect(hasEnded(found)).toBe(true);
   });
 
   test("a turn whose agent cannot be found is closed after six hours", async () => {

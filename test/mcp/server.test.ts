@@ -76,18 +76,20 @@ test("checkpoints are taken, read and restored", async () => {
 
 test("a workspace is made, listed, removed and recovered, and its notices come with its results", async () => {
   const repo = await sandbox();
-  const { call } = await connect(repo);
+  const { call } = await connect(repo, ["-w", "fix"]);
   const fix = new Folder((await call("new_workspace", { name: "fix" })).path);
-  const { id } = await call("checkpoint", { workspace: "fix" });
+  const { id } = await call("checkpoint");
   fix.write({ "a.txt": "edited" });
   fix.commit();
   expect((await call("restore", { workspace: "fix", id })).notices).toMatchObject([{ kind: "stranded" }]);
-  expect(await (await connect(repo, ["-w", "fix"])).call("log")).toMatchObject({ workspace: "fix" });
+  const inside = await connect(fix);
+  expect(await inside.call("log")).toMatchObject({ workspace: "fix" });
   expect((await call("list_workspaces")).workspaces.map(({ name }) => name)).toEqual(["root", "fix"]);
   fix.write({ draft: "kept" });
   await call("remove_workspace", { name: "fix" });
   expect(fix.exists(".")).toBe(false);
-  await call("recover_workspace", { name: "fix" });
+  expect((await inside.call("checkpoint")).code).toBe("not-found");
+  await inside.call("recover_workspace", { name: "fix" });
   expect(fix.read("draft")).toBe("kept");
 });
 
@@ -123,7 +125,8 @@ test("tests run with progress, and their evidence is listed, exported and verifi
   expect(progress).toContain("sum.test.cjs: failed");
   expect((await call("list_test_runs")).runs).toMatchObject([{ id: run.id }]);
   expect(paths((await call("list_evidence", { run: run.id })).files)).toContain("worker-1/proof.txt");
-  expect((await call("export_evidence", { out: "../evidence.zip" })).code).toBe("usage");
+  for (const out of ["../evidence.zip", ".git/evidence"])
+    expect((await call("export_evidence", { out })).code).toBe("usage");
   expect((await call("export_evidence", { out: "evidence.zip" })).kind).toBe("exported");
   expect((await call("verify_evidence", { path: "evidence.zip", require: ["proof.txt"] })).problems).toEqual([]);
 });
@@ -146,7 +149,7 @@ test("long results are bounded, and a patch comes whole in pages", async () => {
   const repo = await sandbox();
   const { call } = await connect(repo);
   await call("checkpoint");
-  repo.write({ "a.txt": "é, a line\n".repeat(3000), image: Buffer.alloc(100_000) });
+  repo.write({ "a.txt": `${"é, a line\n".repeat(3000)}\0\n`, image: Buffer.alloc(100_000) });
   let patch = "";
   for (let page = { nextOffset: 0 }; page.nextOffset !== undefined; patch += page.patch)
     page = await call("diff", { paths: ["a.txt"], offset: page.nextOffset });
@@ -181,11 +184,13 @@ test("bad input is named, changes nothing, and gives no secret away", async () =
   expect(repo.read("a.txt")).toBe("edited");
 });
 
-test("outside a project it says so until there is one, and it ends with its input", async () => {
+test("outside a project it says so until there is one, it heeds new settings, and it ends with its input", async () => {
   const folder = scratchFolder();
   const { call } = await connect(folder);
   expect((await call("checkpoint")).code).toBe("not-a-project");
   folder.sh("git init -q");
   expect((await call("checkpoint")).kind).toBe("saved");
+  folder.write({ large: "x".repeat(20_000), "coppice.toml": "max-file-mib = 0.01" });
+  expect(paths((await call("checkpoint")).skipped)).toEqual(["large"]);
   expect(folder.cli("mcp", { input: "" })).toMatchObject({ exitCode: 0, stdout: "" });
 });

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { request as httpRequest } from "node:http";
 import { type Browser, chromium, expect as expectSoon } from "@playwright/test";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
-import { openProject } from "../../src/index.js";
+import { KeptProject } from "../../src/cli/kept-project.js";
 import { servePage } from "../../src/ui/server.js";
 
 /** Waits for what it asserts. */
@@ -10,9 +10,9 @@ export const soon = expectSoon.configure({ timeout: 60_000 });
 
 /** Serves a project that it opens for itself, so that it learns of changes as from another process. */
 export async function serve(repo) {
-  const project = await openProject(repo.path, { watch: false, background: false });
-  const server = await servePage(project);
-  onTestFinished(() => server.close().then(() => project.close()));
+  const kept = new KeptProject(() => repo.path, { watch: false, background: false });
+  const server = await servePage(kept);
+  onTestFinished(() => server.close().then(() => kept.close()));
   const { origin, searchParams } = new URL(server.url);
   const address = (path, query = {}) =>
     `${origin}${path}?${new URLSearchParams({ token: searchParams.get("token"), ...query })}`;

@@ -1,6 +1,6 @@
 import type { DaemonStatus } from "../../daemon/protocol.js";
 import { Daemon } from "../../daemon/server.js";
-import { ask } from "../../daemon/socket.js";
+import { ask, HAS_SOCKETS } from "../../daemon/socket.js";
 import { startDaemon } from "../../daemon/start.js";
 import { CoppiceError, findStore, initProject } from "../../index.js";
 import type { Invocation, Reply } from "../invocation.js";
@@ -17,21 +17,22 @@ export async function daemon(
   const { path } = await cli.project();
   const top = cli.findTop() ?? path;
   if (action === "status" || action === "stop") return askDaemon(findStore(top), action);
+  if (!HAS_SOCKETS)
+    throw new CoppiceError("usage", "There is no daemon on Windows.", { hint: "Every command works without it." });
   if (cli.host.env.COPPICE_DAEMON === "0") {
     throw new CoppiceError("usage", "COPPICE_DAEMON=0 turns the daemon off.", { hint: "Unset it, then try again." });
   }
   const store = findStore(top) ?? (await initProject(top, cli.options)).store;
-  if (action === "run") return serve(store, top, idle, cli.cancellable().signal);
+  if (action === "run") return serve(cli, store, idle);
   const found = await ask(store, { kind: "status" });
   return wordStatus(found.kind === "running" ? found : await startDaemon(store, top, ["--idle", String(idle)]));
 }
 
-async function serve(store: string, top: string, idleSeconds: number, signal: AbortSignal): Promise<Reply> {
-  // A process in a workspace's folder would count as working there.
-  process.chdir("/");
+async function serve(cli: Invocation, store: string, idleSeconds: number): Promise<Reply> {
+  const findTop = cli.becomeServer();
   const daemon = new Daemon(store, idleSeconds * 1000);
-  signal.addEventListener("abort", () => daemon.stop("asked"));
-  const result = { kind: "exited", reason: await daemon.run(top) };
+  cli.cancellable().signal.addEventListener("abort", () => daemon.stop("asked"));
+  const result = { kind: "exited", reason: await daemon.run(findTop()) };
   return { result, lines: [`The daemon has exited (${result.reason}).`] };
 }
 

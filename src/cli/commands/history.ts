@@ -9,6 +9,7 @@ import {
   wordCheckpoint,
   wordFile,
   wordHead,
+  wordRunningTurn,
   wordSize,
   wordSkipped,
   wordTime,
@@ -35,6 +36,8 @@ export async function log(cli: Invocation, { limit }: { limit?: number }): Promi
     const older = entries.findIndex((entry) => entry.time < time);
     entries.splice(older < 0 ? entries.length : older, 0, { id: "-", time, text });
   }
+  for (const turn of result.runningTurns)
+    entries.unshift({ id: "-", time: turn.startedAt, text: wordRunningTurn(turn, paint) });
   const lines = entries.map(
     ({ id, time, text }) => `${paint("bold", id.padStart(width))}  ${paint("dim", wordTime(time))}  ${text}`,
   );

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { CoppiceError, resolveTaskFolder } from "../../index.js";
 import { runChild } from "../child.js";
 import type { Invocation, Reply } from "../invocation.js";
@@ -14,7 +15,9 @@ interface Flags {
 
 export async function run(cli: Invocation, words: readonly string[], { message, dryRun }: Flags): Promise<Reply> {
   const command = [...words, ...(cli.afterDashes ?? [])];
-  if (!command[0] || (words.length > 0 && cli.afterDashes)) {
+  // Without `--`, the -m of `run git commit -m fix` would be taken for Coppice's own.
+  const isWhole = cli.afterDashes ? words.length === 0 : isDeepStrictEqual(words, cli.words.slice(-words.length));
+  if (!command[0] || !isWhole) {
     throw new CoppiceError("usage", "`run` needs a command, after `--`.", {
       hint: "For example: coppice run -w fix -- npm test",
     });
@@ -106,5 +109,6 @@ function labelFor(command: readonly string[]): string {
   const line = command
     .map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`))
     .join(" ");
-  return line.length > LONGEST_LABEL ? `${line.slice(0, LONGEST_LABEL - 1)}…` : line;
+  const characters = [...line];
+  return characters.length > LONGEST_LABEL ? `${characters.slice(0, LONGEST_LABEL - 1).join("")}…` : line;
 }

@@ -1,19 +1,19 @@
 import { spawn } from "node:child_process";
-import { openProject } from "../../index.js";
 import { servePage } from "../../ui/server.js";
 import type { Invocation, Reply } from "../invocation.js";
+import { KeptProject } from "../kept-project.js";
 
 const OPENERS: Partial<Record<NodeJS.Platform, string>> = { darwin: "open", win32: "explorer" };
 
 /** Answers as soon as the page is up. The server then keeps the process alive until a signal comes. */
 export async function ui(cli: Invocation, flags: { port?: number; open: boolean }): Promise<Reply> {
-  // The invocation's own project is closed with the answer.
-  const project = await openProject(cli.findTop() ?? cli.folder);
+  const kept = new KeptProject(cli.becomeServer());
   const { workspace } = cli.flags;
-  const view =
-    workspace === undefined ? "" : `#${new URLSearchParams({ workspace: project.workspace(workspace).name })}`;
-  const server = await servePage(project, flags.port);
-  cli.cancellable().signal.addEventListener("abort", () => void server.close().then(() => project.close()));
+  const view = await kept.use((project) =>
+    workspace === undefined ? "" : `#${new URLSearchParams({ workspace: project.workspace(workspace).name })}`,
+  );
+  const server = await servePage(kept, flags.port);
+  cli.cancellable().signal.addEventListener("abort", () => void server.close().then(() => kept.close()));
   if (flags.open) openBrowser(server.launchUrl() + view);
   const result = { kind: "serving", url: server.url + view };
   return {

@@ -60,7 +60,8 @@ export const CHECKPOINT_TOOLS = {
         });
       }
       const { text, ...page } = pager.page();
-      return { ...file, ...page, content: text, binary: text === undefined };
+      const binary = text.includes("\0");
+      return { ...file, ...(binary ? { bytes: page.bytes } : page), content: binary ? undefined : text, binary };
     },
   }),
   diff: tool({

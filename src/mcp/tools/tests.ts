@@ -1,6 +1,7 @@
-import { existsSync, realpathSync } from "node:fs";
-import { dirname, resolve, sep } from "node:path";
+import { realpathSync } from "node:fs";
+import { dirname, relative, resolve, sep } from "node:path";
 import * as z from "zod";
+import { nearestExisting } from "../../cli/tops.js";
 import { CoppiceError, type Project, type Workspace } from "../../index.js";
 import { dryRun, flag, type SchemasFor, text, texts, tool, whole, workspace } from "../tool.js";
 
@@ -120,10 +121,10 @@ export const TEST_TOOLS = {
 
 function pathInside({ path: top }: Workspace, given: string): string {
   const path = resolve(top, given);
-  let existing = dirname(path);
-  while (!existsSync(existing)) existing = dirname(existing);
-  if (`${realpathSync.native(existing)}${sep}`.startsWith(top + sep)) return path;
-  throw new CoppiceError("usage", `"${given}" is not a path inside the workspace.`, {
+  const folder = realpathSync.native(nearestExisting(dirname(path)));
+  const isInGitFolder = /(^|[\\/])\.git([\\/]|$)/i.test(relative(top, folder));
+  if (`${folder}${sep}`.startsWith(top + sep) && !isInGitFolder) return path;
+  throw new CoppiceError("usage", `"${given}" is not among the workspace's working files.`, {
     hint: `Give a path below ${top}.`,
   });
 }

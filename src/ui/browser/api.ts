@@ -16,6 +16,7 @@ const REST_PER_WORK = 10;
 const TOKEN = new URLSearchParams(location.search).get("token") ?? "";
 
 export const OFFLINE: Failure = {
+  kind: "error",
   code: "unreachable",
   message: "Coppice is not answering this page.",
   hint: "Run `coppice ui` again, and open the address that it prints.",
