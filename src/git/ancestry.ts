@@ -1,7 +1,8 @@
 import { CoppiceError } from "../core/errors.js";
 import { throwIfAborted } from "../core/pace.js";
+import { readLoose } from "./loose.js";
 import { readShallow } from "./object-folder.js";
-import type { Oid } from "./objects.js";
+import { decodeCommit, type Oid } from "./objects.js";
 import { Remote } from "./remote.js";
 import type { Git } from "./run.js";
 
@@ -29,11 +30,12 @@ export interface Deepening {
 const FIRST_STEP = 32;
 const GROWTH = 8;
 const LARGEST_STEP = 2 ** 30;
+const MOST_WALKED = 100;
 
 /** Git's yes holds in any clone. Its no holds only where the descendant's history is complete. */
-export async function isAncestor({ git, commonDir }: Repository, ancestor: Oid, descendant: Oid): Promise<Ancestry> {
-  if (ancestor === descendant) return { kind: "yes" };
-  const { exitCode } = await git.run(["merge-base", "--is-ancestor", ancestor, descendant], { accept: "any" });
+export async function isAncestor(repository: Repository, ancestor: Oid, descendant: Oid): Promise<Ancestry> {
+  const { git, commonDir } = repository;
+  const exitCode = await askMergeBase(repository, ancestor, descendant);
   if (exitCode === 0) return { kind: "yes" };
   if (exitCode !== 1) return { kind: "unknown", reason: "missing-object" };
   // Git also answers no when it meets a commit that it cannot read; a listing fails there.
@@ -43,6 +45,23 @@ export async function isAncestor({ git, commonDir }: Repository, ancestor: Oid, 
   if (ends.exitCode !== 0) return { kind: "unknown", reason: "missing-object" };
   const isCutOff = `${ends.stdout}`.split("\n").some((oid) => shallow.has(oid));
   return isCutOff ? { kind: "unknown", reason: "shallow-history" } : { kind: "no" };
+}
+
+/** For those to whom a no and an unknown are the same. */
+export async function surelyContains(repository: Repository, descendant: Oid, ancestor: Oid): Promise<boolean> {
+  return (await askMergeBase(repository, ancestor, descendant)) === 0;
+}
+
+/** The exit code of `merge-base --is-ancestor`. Git is not started where a few recent commits show the way. */
+async function askMergeBase({ git, commonDir }: Repository, ancestor: Oid, descendant: Oid): Promise<number> {
+  const shallow = readShallow(commonDir);
+  const reached = new Set([descendant]);
+  for (const oid of reached) {
+    if (oid === ancestor) return 0;
+    const object = shallow.has(oid) || reached.size > MOST_WALKED ? undefined : readLoose(commonDir, oid);
+    if (object?.type === "commit") for (const parent of decodeCommit(object.content).parents) reached.add(parent);
+  }
+  return (await git.run(["merge-base", "--is-ancestor", ancestor, descendant], { accept: "any" })).exitCode;
 }
 
 /** Like `isAncestor`, but deepens a shallow clone step by step until the answer holds. */

@@ -1,11 +1,25 @@
+import { existsSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { CoppiceError } from "../core/errors.js";
 import { toText } from "../core/paths.js";
+import { resolveCommit } from "./head.js";
+import { readLine } from "./location.js";
 import { readShallow } from "./object-folder.js";
 import type { Oid } from "./objects.js";
 import type { Git } from "./run.js";
 
 /** Objects only: no ref, tag or FETCH_HEAD of the user's changes. */
-const FETCH = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="];
+const FETCH = [
+  "fetch",
+  "--quiet",
+  "--no-tags",
+  "--no-prune",
+  "--no-prune-tags",
+  "--no-write-fetch-head",
+  "--no-write-commit-graph",
+  "--no-recurse-submodules",
+  "--refmap=",
+];
 const PUSH = ["push", "--quiet", "--no-follow-tags"];
 
 export interface Swap {
@@ -39,13 +53,33 @@ export class Remote {
     return refs.map((ref) => listed.get(ref));
   }
 
+  /** The refs that match these patterns, and what they hold. */
+  async list(patterns: readonly string[]): Promise<Map<string, Oid>> {
+    // Patterns only filter what has arrived; this option keeps a large host from listing every ref that it has.
+    const scope = patterns.every((pattern) => pattern.startsWith("refs/heads/")) ? ["--heads"] : [];
+    const lines = await this.ask(["ls-remote", ...scope, "--", this.name, ...patterns]);
+    return new Map(lines.map((line) => toText(line).split("\t").reverse() as [string, Oid]));
+  }
+
   /** `known` is a commit that is here already, though no ref reaches it. */
   async fetch(commit: Oid, known?: Oid): Promise<void> {
-    const tips = known === undefined ? [] : [known, "refs/*"].map((tip) => `--negotiation-tip=${tip}`);
-    // A complete clone must not become shallow by fetching from a shallow mirror.
-    const shallow = readShallow(this.commonDir).size > 0 ? ["--update-shallow"] : [];
-    // A partial clone could not come back for the blobs: the remote may have dropped them by then.
-    await this.ask([...FETCH, "--no-filter", ...tips, ...shallow, "--", this.name, commit]);
+    await this.ask(this.fetching(commit, known));
+  }
+
+  /**
+   * Fetches what a ref holds and names it, in one connection. Undefined means only that `tips` must be asked.
+   * Git names a commit only by storing it, so the ref `through` exists for a moment.
+   */
+  async fetchTip(ref: string, through: string, known: Oid): Promise<Oid | undefined> {
+    const git = this.git.with({ config: { "core.logAllRefUpdates": "false" } });
+    const file = join(this.commonDir, through);
+    try {
+      const { exitCode } = await git.run(this.fetching(`+${ref}:${through}`, known), { accept: "any" });
+      return exitCode === 0 ? (readLine(file) ?? (await resolveCommit(git, through))) : undefined;
+    } finally {
+      if (existsSync(file)) rmSync(file, { force: true });
+      else await git.with({ signal: undefined }).run(["update-ref", "-d", through], { accept: "any" });
+    }
   }
 
   /** Moves this shallow clone's boundary back. */
@@ -60,7 +94,12 @@ export class Remote {
 
   /** Changes a ref by compare-and-swap. "overtaken" means that it no longer held `from`. */
   async swap(ref: string, { from, to, negotiates = false }: Swap): Promise<"swapped" | "overtaken"> {
-    const config = { "push.negotiate": String(negotiates), "push.useForceIfIncludes": "false" };
+    const config = {
+      "push.negotiate": String(negotiates),
+      "push.useForceIfIncludes": "false",
+      // A mirror's remote would refuse to push a single ref.
+      ...(/^[\w.-]+$/.test(this.name) && { [`remote.${this.name}.mirror`]: "false" }),
+    };
     const lease = `--force-with-lease=${ref}:${from ?? ""}`;
     const submodules = ref.startsWith("refs/heads/") ? [] : ["--recurse-submodules=no"];
     try {
@@ -79,9 +118,12 @@ export class Remote {
     }
   }
 
-  private async list(patterns: readonly string[]): Promise<Map<string, Oid>> {
-    const lines = await this.ask(["ls-remote", "--", this.name, ...patterns]);
-    return new Map(lines.map((line) => toText(line).split("\t").reverse() as [string, Oid]));
+  private fetching(refspec: string, known: Oid | undefined): string[] {
+    const tips = known === undefined ? [] : [known, "refs/*"].map((tip) => `--negotiation-tip=${tip}`);
+    // A complete clone must not become shallow by fetching from a shallow mirror.
+    const shallow = readShallow(this.commonDir).size > 0 ? ["--update-shallow"] : [];
+    // A partial clone could not come back for the blobs: the remote may have dropped them by then.
+    return [...FETCH, "--no-filter", ...tips, ...shallow, "--", this.name, refspec];
   }
 
   private async ask(args: readonly string[], input?: string): Promise<string[]> {
@@ -99,7 +141,7 @@ export class Remote {
 
   private async requireKnown(): Promise<void> {
     const names = (await this.git.lines(["remote"])).map(toText);
-    if (names.includes(this.name) || /[/:]/.test(this.name)) return;
+    if (names.includes(this.name) || /[/\\:]/.test(this.name)) return;
     throw new CoppiceError("not-found", `There is no remote "${this.name}".`, {
       hint: names.length > 0 ? `Pass --remote with one of: ${names.join(", ")}.` : "Add one with `git remote add`.",
     });

@@ -4,7 +4,7 @@ import { countCommits, type Stranded } from "../checkpoints/restore/head-plan.js
 import { lineOf } from "../checkpoints/restore/line.js";
 import type { Config } from "../core/config.js";
 import { CoppiceError } from "../core/errors.js";
-import { toBytePath } from "../core/paths.js";
+import { toBytePath, toText } from "../core/paths.js";
 import { type Proof, proveAncestry, type UnknownReason } from "../git/ancestry.js";
 import { type Head, readHead, resolveCommit } from "../git/head.js";
 import type { Oid } from "../git/objects.js";
@@ -131,11 +131,26 @@ export async function realign(
 
 /** The workspace's own branch is the one that moves, never another that HEAD has strayed onto. */
 async function findHome(bench: Workbench, anchor: Oid, head: Head): Promise<Head> {
-  const own = `refs/heads/${bench.held.name}`;
-  const tip = head.branch === toBytePath(own) ? undefined : await resolveCommit(bench.git, own);
-  if (tip === undefined) return { branch: head.branch, commit: anchor };
-  const isSound = (await prove(bench, anchor, tip)).kind !== "no";
-  return { branch: toBytePath(own), commit: isSound ? tip : anchor };
+  const own = await findOwnBranch(bench, head);
+  if (own === undefined)
+    return { branch: (await hasHeld(bench, head, anchor)) ? head.branch : undefined, commit: anchor };
+  const isSound = own.branch !== head.branch && (await prove(bench, anchor, own.commit as Oid)).kind !== "no";
+  return isSound ? own : { branch: own.branch, commit: anchor };
+}
+
+/** The branch that has the workspace's name, if there is one. */
+export async function findOwnBranch({ git, held }: Workbench, head: Head): Promise<Head | undefined> {
+  const ref = `refs/heads/${held.name}`;
+  const commit = head.branch === toBytePath(ref) ? head.commit : await resolveCommit(git, ref);
+  return commit === undefined ? undefined : { branch: toBytePath(ref), commit };
+}
+
+/** Whether HEAD's branch has ever contained the anchor, as far as its reflog tells. An unborn one has nothing to lose. */
+async function hasHeld({ git }: Workbench, { branch, commit }: Head, anchor: Oid): Promise<boolean> {
+  if (branch === undefined || commit === undefined) return true;
+  const tips = await git.lines(["rev-list", "--walk-reflogs", "--max-count=200", toText(branch), "--"]);
+  const [base] = tips.length === 0 ? [] : await git.lines(["merge-base", anchor, ...tips], { accept: "any" });
+  return base === anchor;
 }
 
 export function short(commit: Oid): string {

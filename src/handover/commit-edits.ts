@@ -3,6 +3,7 @@ import { draftCheckpoint } from "../checkpoints/records.js";
 import { CoppiceError } from "../core/errors.js";
 import { type BytePath, toText } from "../core/paths.js";
 import { IndexFlag } from "../git/index-file.js";
+import type { Oid } from "../git/objects.js";
 import { isGitFailure } from "../git/remote.js";
 import { Git } from "../git/run.js";
 import { joinPaths } from "./form/filters.js";
@@ -11,6 +12,7 @@ import { type LocalForm, readPresent } from "./form/read.js";
 import { diffTrees } from "./form/trees.js";
 import type { Workbench } from "./form/workbench.js";
 import { checkNested } from "./nested.js";
+import { requireFiltered } from "./plain-text.js";
 
 /** What is left to commit, found under the lock. The commit is made without it, since a hook may call Coppice. */
 export interface Edits {
@@ -38,6 +40,7 @@ export async function findEdits(bench: Workbench): Promise<Edits> {
       hint: "Run `git submodule update`, or `git add` it if the move is meant.",
     });
   }
+  await requireFiltered(bench, present, local);
   // Whoever marks a file as unchanged wants its edits kept out of commits.
   const hidden = new Set(local.marks.filter(isStaged).map(({ path }) => path));
   const headTree = await objects.treeOf(local.head.commit);
@@ -81,6 +84,17 @@ export async function commitEdits({ git, local }: Edits, message: string): Promi
       cause,
     });
   }
+}
+
+/** Takes the new commit back if it holds a private file, as after a hook that runs `git add .`. */
+export async function checkCommit({ objects, git }: Workbench, { local }: Edits, commit: Oid): Promise<void> {
+  const before = local.head.commit as Oid;
+  const changes = await diffTrees(objects, await objects.treeOf(before), await objects.treeOf(commit));
+  const leak = changes.find(({ path, after }) => after && local.left.get(path) === "private");
+  if (leak === undefined) return;
+  await git.run(["update-ref", "-m", "coppice: take back a private file", "HEAD", before, commit]);
+  const message = `A hook put the private file "${toText(leak.path)}" into the commit, so that was taken back.`;
+  throw new CoppiceError("refused", message, { hint: "Add the file to .gitignore, then try again." });
 }
 
 export function checkMessage(message: string | undefined): void {

@@ -2,11 +2,18 @@ import { type LockedWorkspace, workspaceKey } from "../checkpoints/locked-worksp
 import type { HandoverState, RemoteRecord } from "../checkpoints/restore/line.js";
 import { type Notice, type WorkspaceState, withNotice } from "../checkpoints/state.js";
 import type { Oid } from "../git/objects.js";
+import type { Workbench } from "./form/workbench.js";
+import { type Parcel, unpackParcel } from "./parcel.js";
 
 const MOST_BRANCH_TIPS = 8;
 
 export function handoverRef(workspace: string): string {
   return `refs/coppice/handover/${workspaceKey(workspace)}`;
+}
+
+/** Names a hand-over in this repository while it is being fetched. */
+export function incomingRef(workspace: string): string {
+  return `refs/coppice/incoming/${workspaceKey(workspace)}`;
 }
 
 export function recordOf({ handover }: WorkspaceState, remote: string): RemoteRecord {
@@ -24,6 +31,12 @@ export function withBranchTips(handover: HandoverState | undefined, tips: readon
 
 export function saveRecord({ ledger }: LockedWorkspace, remote: string, record: RemoteRecord): Promise<void> {
   return ledger.commit({ ...ledger.state, handover: withRecord(ledger.state.handover, remote, record) });
+}
+
+/** No ref holds the last hand-over here, so git may have pruned it. */
+export async function readLastParcel({ held, remote, objects }: Workbench): Promise<Parcel | undefined> {
+  const { last } = recordOf(held.ledger.state, remote.name);
+  return last && objects.isInRepository(last.commit) ? unpackParcel(await objects.commit(last.commit)) : undefined;
 }
 
 /** The same news is not stored again before it has been read. */

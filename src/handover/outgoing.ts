@@ -37,7 +37,8 @@ export async function prepareForPush(
   commit: Oid,
 ): Promise<void> {
   await objects.publish({ commits: [commit] });
-  if (!existsSync(join(checkout.commonDir, "lfs", "objects")) || !(await filters.hasLfs())) return;
+  if (!existsSync(join(checkout.commonDir, "lfs", "objects")) || !(await filters.drivers("clean")).includes("lfs"))
+    return;
   await git.run(["lfs", "push", remote.name, commit]).catch((cause) => {
     if (!isGitFailure(cause)) throw cause;
     throw new CoppiceError("unreachable", `The LFS files could not be uploaded: ${cause.message}`, {

@@ -1,11 +1,27 @@
-import { array, int, iso, literal, number, object, enum as oneOf, optional, record, regex, string } from "zod/mini";
+import {
+  array,
+  int,
+  iso,
+  literal,
+  maxLength,
+  number,
+  object,
+  enum as oneOf,
+  optional,
+  record,
+  regex,
+  string,
+} from "zod/mini";
 import type { CheckpointDetails } from "../checkpoints/records.js";
 import { CoppiceError } from "../core/errors.js";
-import { byBytes } from "../core/paths.js";
-import { IndexFlag } from "../git/index-file.js";
-import { type Commit, encodeTree, Mode, type Oid } from "../git/objects.js";
-import type { Form } from "./form/form.js";
+import { byBytes, toText } from "../core/paths.js";
+import type { ObjectSource } from "../files/manifest.js";
+import { type IndexEntry, IndexFlag, inIndexOrder } from "../git/index-file.js";
+import { type Commit, decodeCommit, encodeTree, Mode, type Oid } from "../git/objects.js";
+import type { Git } from "../git/run.js";
+import { type Form, isStaged } from "./form/form.js";
 import type { FormObjects } from "./form/objects.js";
+import { findInTree, leafOf, listTree, sameLeaf } from "./form/trees.js";
 
 /** What a hand-over says besides the work itself. */
 export interface Label {
@@ -65,6 +81,7 @@ const oid = string().check(regex(/^([0-9a-f]{40}|[0-9a-f]{64})$/));
 const token = string().check(regex(/^[\w-]{1,64}$/));
 const time = iso.datetime();
 const flag = literal([true, false]);
+const shortText = string().check(maxLength(4096));
 
 const schema = object({
   format: literal(FORMAT),
@@ -97,7 +114,7 @@ const schema = object({
       id: int(),
       time,
       reason: token,
-      label: optional(string()),
+      label: optional(shortText),
       turn: optional(
         object({
           start: int(),
@@ -106,11 +123,45 @@ const schema = object({
           exitCode: optional(number()),
           nested: flag,
           overlapped: flag,
+          agent: optional(shortText),
+          conversation: optional(shortText),
         }),
       ),
     }),
   ),
 });
+
+/** Reads a parcel that has come from elsewhere. Undefined for one that names anything that has not come with it. */
+export async function openParcel(source: ObjectSource, git: Git, oid: Oid): Promise<Parcel | undefined> {
+  const treeOf = async (commit: Oid) => decodeCommit(await source.read(commit)).tree;
+  const commit = decodeCommit(await source.read(oid));
+  const parcel = unpackParcel(commit);
+  if (parcel === undefined || !(await isBranchName(git, parcel.form.head.branch))) return undefined;
+  const { staged, files, marks } = parcel.form;
+  // In this order `packParcel` gives HEAD, the index and the marked entries, as far as they are needed.
+  const carriers = commit.parents.slice(0, 3);
+  const isCarried = async (holds: (tree: Oid) => Promise<boolean>) => {
+    for (const parent of carriers) if (await holds(await treeOf(parent))) return true;
+    return false;
+  };
+  if (staged !== files && !(await isCarried(async (tree) => tree === staged))) return undefined;
+  const blobs = marks.filter(({ mode }) => mode !== Mode.submodule).map((mark) => mark.oid);
+  const holdsBlobs = async (tree: Oid) => {
+    const listing = await listTree(source, tree, "");
+    return blobs.every((blob) => sameLeaf(listing.get(blob), { mode: Mode.file, oid: blob }));
+  };
+  if (blobs.length > 0 && !(await isCarried(holdsBlobs))) return undefined;
+  for (const mark of marks) {
+    const leaf = leafOf(await findInTree(source, staged, mark.path));
+    if (!sameLeaf(leaf, isStaged(mark) ? mark : undefined)) return undefined;
+  }
+  return parcel;
+}
+
+async function isBranchName(git: Git, branch: string | undefined): Promise<boolean> {
+  if (branch === undefined || /^refs\/heads(\/\w[\w-]*)+$/.test(branch)) return true;
+  return (await git.run(["check-ref-format", toText(branch)], { accept: [0, 1] })).exitCode === 0;
+}
 
 /** Undefined for a commit that is no well-formed parcel. */
 export function unpackParcel({ tree, parents, message }: Commit): Parcel | undefined {
@@ -123,11 +174,25 @@ export function unpackParcel({ tree, parents, message }: Commit): Parcel | undef
   const { data } = schema.safeParse(body);
   if (data === undefined) return undefined;
   const { format: _, label, checkpoint, ...state } = data;
-  const named = [state.head.commit, ...(state.paused?.commits ?? []), ...(label?.history ?? [])];
+  const { head, anchor, staged, marks, paused } = state;
+  const commits = [
+    head.commit,
+    ...(paused?.commits ?? []),
+    ...Object.values(paused?.refs ?? {}),
+    ...(label?.history ?? []),
+  ];
   const isSound =
-    named.every((commit) => commit === undefined || parents.includes(commit)) &&
-    state.marks.every(({ flags }) => flags !== 0 && (flags & KNOWN_FLAGS) === flags);
+    commits.every((commit) => commit === undefined || parents.includes(commit)) &&
+    [anchor ?? tree, staged, ...marks.map((mark) => mark.oid)].every(({ length }) => length === tree.length) &&
+    marks.every((mark, at) => mayFollow(marks[at - 1], mark));
   return isSound ? { form: { ...state, files: tree }, label, checkpoint: checkpoint as PastCheckpoint } : undefined;
+}
+
+/** An index is sorted, and has either one entry for a path or the stages of a conflict. */
+function mayFollow(before: IndexEntry | undefined, mark: IndexEntry): boolean {
+  if (mark.flags === 0 || (mark.flags & KNOWN_FLAGS) !== mark.flags) return false;
+  if (before === undefined) return true;
+  return inIndexOrder(before, mark) < 0 && (before.path !== mark.path || (before.flags & IndexFlag.stage) !== 0);
 }
 
 function parseJson(text: string): { format?: unknown } | undefined {

@@ -3,8 +3,7 @@ import { apply, withPresent } from "../checkpoints/restore/apply.js";
 import type { Line } from "../checkpoints/restore/line.js";
 import { CoppiceError } from "../core/errors.js";
 import { named } from "../core/paths.js";
-import { isAncestor } from "../git/ancestry.js";
-import { resolveCommit } from "../git/head.js";
+import { readHead, resolveCommit } from "../git/head.js";
 import type { Oid } from "../git/objects.js";
 import type { ProjectContext } from "../workspaces/context.js";
 import {
@@ -21,7 +20,7 @@ import { carryEdits } from "./form/carry.js";
 import { withHere } from "./form/here.js";
 import { atWorkbench, type Workbench } from "./form/workbench.js";
 import type { RebaseOptions, RebaseResult } from "./public.js";
-import { type Replayed, replay } from "./replay.js";
+import { replay } from "./replay.js";
 import { copyCommit, projectCheckout, resolveBase } from "./revisions.js";
 
 const NOTHING_REPLAYED = { replayed: 0, dropped: 0, conflicts: [] };
@@ -40,29 +39,19 @@ async function moveWork(bench: Workbench, onto: Oid, dryRun: boolean | undefined
   const facts = { ...NOTHING_REPLAYED, anchor: onto, previousAnchor: anchor };
   if (onto === anchor) return { kind: "unchanged", ...facts };
 
-  const hasBase =
-    (await isAncestor(bench.remote, anchor, onto)).kind === "yes" &&
-    (await isAncestor(bench.remote, onto, tip)).kind === "yes";
-  const kept: Replayed = { kind: "replayed", head: tip, replayed: 0, dropped: 0 };
-  const commits = hasBase ? kept : await replay(bench, { anchor, head: tip, onto });
+  bench.settings.expect();
+  const commits = await replay(bench, { anchor, head: tip, onto });
   if (commits.kind === "conflict")
     return { kind: "conflict", ...facts, conflicts: commits.paths.map(named), conflictingCommit: commits.commit };
 
-  return withHere(bench, { head, dryRun }, async (here) => {
+  return withHere(bench, { head, dryRun, trustsWatcher: true }, async (here) => {
     const edits = await carryEdits(bench, here.local, commits.head);
     if (edits.kind === "conflict") return { kind: "conflict", ...facts, conflicts: edits.paths.map(named) };
     const message = `The workspace was rebased from ${short(anchor)} onto ${short(onto)}, uncommitted edits included.`;
-    const moved = await become(
-      bench,
-      here,
-      { ...edits.result, anchor: onto },
-      {
-        operation: "rebase",
-        dryRun,
-        superseded: tip,
-        conclude: () => ({ notice: { kind: "rebased", message } }),
-      },
-    );
+    const conclude = () => ({ notice: { kind: "rebased", message } }) as const;
+    if (!dryRun) await bench.objects.publish({ commits: [commits.head] });
+    const move = { operation: "rebase", dryRun, superseded: tip, conclude } as const;
+    const moved = await become(bench, here, { ...edits.result, anchor: onto }, move);
     const { replayed, dropped } = commits;
     return { ...facts, ...moved, replayed, dropped, kind: moved.kind === "moved" ? "rebased" : moved.kind };
   });
@@ -98,7 +87,8 @@ async function findBase(
   const project = projectCheckout(context);
   const own = revision === undefined ? undefined : await resolveCommit(checkout.git, revision);
   if (own !== undefined) return own;
-  const base = await resolveBase(project.git, revision ?? "HEAD");
+  const usual = revision === undefined ? (await readHead(project, project.git)).commit : undefined;
+  const base = usual ?? (await resolveBase(project.git, revision ?? "HEAD"));
   await copyCommit(held, base, project, checkout);
   return base;
 }

@@ -1,5 +1,4 @@
 import { createHash } from "node:crypto";
-import type { Oid } from "../git/objects.js";
 import type { Git } from "../git/run.js";
 import type { Receipt } from "./public.js";
 
@@ -7,11 +6,9 @@ const PATCH = ["diff-tree", "--patch", "--binary", "--full-index", "--no-renames
 /** The settings that colour even plumbing's patches. */
 const PLAIN = { "core.quotePath": "true", "diff.suppressBlankEmpty": "false", "diff.indentHeuristic": "true" };
 
-export async function makeReceipt(git: Git, base: Oid, head: Oid): Promise<Receipt> {
+export async function makeReceipt(git: Git, facts: Omit<Receipt, "patchSha256">): Promise<Receipt> {
+  const { base, head, tree, parents } = facts;
   const patch = createHash("sha256");
-  const [[tree = "", ...parents]] = await Promise.all([
-    git.lines(["rev-parse", `${head}^{tree}`, `${head}^@`]),
-    git.with({ config: PLAIN }).run([...PATCH, base, head], { output: (chunk) => patch.update(chunk) }),
-  ]);
+  await git.with({ config: PLAIN }).run([...PATCH, base, head], { output: (chunk) => patch.update(chunk) });
   return { base, head, tree, parents, patchSha256: patch.digest("hex") };
 }

@@ -1,10 +1,11 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { capture } from "../checkpoints/capture.js";
 import { workspaceKey } from "../checkpoints/locked-workspace.js";
 import { CoppiceError } from "../core/errors.js";
 import type { Head } from "../git/head.js";
 import { gitAt } from "../git/location.js";
-import type { Oid } from "../git/objects.js";
+import { decodeCommit, type Oid } from "../git/objects.js";
 import { Remote } from "../git/remote.js";
 import { withLock } from "../store/lock.js";
 import type { ProjectContext } from "../workspaces/context.js";
@@ -20,12 +21,15 @@ import {
   warnOfUnknown,
   wordUnknown,
 } from "./anchor.js";
-import { settlePush, withNews } from "./exchanges.js";
-import { atWorkbench, type Workbench } from "./form/workbench.js";
+import { recordOf, settlePush, withNews } from "./exchanges.js";
+import { withObjectsOf } from "./form/objects.js";
+import { readPresent } from "./form/read.js";
+import { safeChanges } from "./form/safety.js";
+import { atWorkbench, together, type Workbench } from "./form/workbench.js";
 import { fetchOffer, listOffer, type Offer } from "./offer.js";
 import type { ReceiveOptions, ReceiveResult } from "./public.js";
 import { resolveBase } from "./revisions.js";
-import { compareWithKnown, type Decision, fromMove, transfer } from "./transfer.js";
+import { compareWithKnown, type Decision, transfer } from "./transfer.js";
 
 /** Takes the remote's work under this name, and makes the workspace if there is none. */
 export async function receive(context: ProjectContext, name: string, options: ReceiveOptions): Promise<ReceiveResult> {
@@ -67,12 +71,14 @@ async function decide(bench: Workbench, { dryRun }: ReceiveOptions, fetched: Off
   if (fetched) return transfer(bench, fetched, request);
 
   const offer = await unlessUnreachable(async () => {
-    const listed = await listOffer(remote, held.name);
+    const earlier = recordOf(held.ledger.state, remote.name).last?.commit;
+    const known = earlier && !dryRun && objects.isInRepository(earlier) ? earlier : undefined;
+    const [listed] = await together(listOffer(remote, held.name, known), known && readAhead(bench));
     if (listed === undefined) return noRemoteWork(remote, held.name);
     const { last } = await settlePush(held, remote.name, listed.commit);
     const isKnown = listed.commit === last?.commit || held.ledger.state.handover?.branchTips?.includes(listed.commit);
     if (isKnown) return compareWithKnown(bench, listed, head);
-    return fetchOffer(remote, listed, objects, last?.commit);
+    return fetchOffer(remote, listed, objects);
   });
   if ("kind" in offer) return offer;
   const { anchor, allocation } = held.ledger.state;
@@ -82,6 +88,17 @@ async function decide(bench: Workbench, { dryRun }: ReceiveOptions, fetched: Off
   return refusal || transfer(bench, offer, { ...request, movesAnchor });
 }
 
+/** Does, while the remote answers, what a transfer will need. Whatever fails here is met again there. */
+async function readAhead(bench: Workbench): Promise<void> {
+  const { held, settings } = bench;
+  settings.expect();
+  held.objects.expectReads();
+  if (!held.scanner.isWatching) return;
+  await capture(held, { full: false })
+    .then((present) => readPresent(bench, present))
+    .catch(() => {});
+}
+
 async function checkAnchor(bench: Workbench, head: Head, dryRun: boolean | undefined): Promise<Decision | undefined> {
   const { anchor } = bench.held.ledger.state;
   if (anchor === undefined) return undefined;
@@ -89,8 +106,7 @@ async function checkAnchor(bench: Workbench, head: Head, dryRun: boolean | undef
   if (proof.kind === "yes") return undefined;
   if (proof.kind === "unknown")
     return { kind: "ancestry-unknown", reason: proof.reason, message: wordUnknown("HEAD", anchor, proof.reason) };
-  const realignment = await realign(bench, anchor, head, dryRun);
-  return { ...fromMove(realignment), kind: "realigned" };
+  return { ...(await realign(bench, anchor, head, dryRun)), kind: "realigned" };
 }
 
 /** Nothing, if the offer provably contains the anchor. */
@@ -105,23 +121,15 @@ async function checkOffer(prove: Prover, { source, head }: Offer, anchor: Oid): 
   return { kind: "remote-predates-allocation", source, message };
 }
 
-/** Nothing is made unless there is something to put in it. */
+/** Nothing is made unless there is something sound to put in it. */
 async function receiveAsNew(context: ProjectContext, name: string, options: ReceiveOptions): Promise<Decision> {
   requireWorkspaceName(name);
-  const { repository, config } = context;
   const { signal, onProgress, dryRun } = options;
   const fetchAndCreate = async (lock?: number): Promise<Decision | Offer | undefined> => {
     if (context.findWorkspace(name)) return undefined;
-    const git = gitAt(repository).with({ lock, signal });
-    const remote = new Remote({ git, commonDir: repository.commonDir }, options.remote ?? config.handover.remote);
-    const offer = await unlessUnreachable(async () => {
-      const listed = await listOffer(remote, name);
-      return listed ? fetchOffer(remote, listed) : noRemoteWork(remote, name);
-    });
-    if ("kind" in offer) return offer;
-    const anchor = offer.source === "hand-over" ? offer.form.anchor : await resolveBase(git, options.base ?? "HEAD");
-    const refusal = await checkOffer(proverFor(remote, config, signal), offer, anchor);
-    if (refusal) return refusal;
+    const found = await unlessUnreachable(() => findFirstOffer(context, name, options, lock));
+    if ("kind" in found) return found;
+    const { offer, anchor } = found;
     const message = `Workspace "${name}" would be made from the remote ${offer.source}.`;
     if (dryRun) return { kind: "transferred", source: offer.source, created: true, anchor, message };
     const { kind } = await createWorkspace(context, name, { base: anchor, setup: false, signal, onProgress });
@@ -130,12 +138,34 @@ async function receiveAsNew(context: ProjectContext, name: string, options: Rece
   const locked = async () => {
     const locks = join((await context.requireStore(options)).path, "receiving");
     mkdirSync(locks, { recursive: true });
-    const waiting = { lockTimeoutMs: context.options.lockTimeoutMs, signal, onProgress };
-    return withLock(join(locks, workspaceKey(name)), `Workspace "${name}"`, waiting, ({ fd }) => fetchAndCreate(fd));
+    const file = join(locks, workspaceKey(name));
+    return withLock(file, `Workspace "${name}"`, context.waiting(options), ({ fd }) => fetchAndCreate(fd));
   };
   const outcome = await (dryRun ? fetchAndCreate() : locked());
   if (outcome && "kind" in outcome) return outcome;
   return { ...(await receiveHere(context, name, options, outcome)), created: outcome !== undefined };
+}
+
+/** Fetches and checks the work for a workspace that does not exist yet. */
+async function findFirstOffer(
+  { repository, config, layout }: ProjectContext,
+  name: string,
+  { remote: remoteName = config.handover.remote, base = "HEAD", signal }: ReceiveOptions,
+  lock: number | undefined,
+): Promise<Decision | { offer: Offer; anchor: Oid }> {
+  const remote = new Remote({ ...repository, git: gitAt(repository).with({ lock, signal }) }, remoteName);
+  const listed = await listOffer(remote, name);
+  if (listed === undefined) return noRemoteWork(remote, name);
+  return withObjectsOf(remote.git, layout.objectFormat, async (objects) => {
+    const treeOf = async (commit: Oid) => decodeCommit(await objects.read(commit)).tree;
+    const offer = await fetchOffer(remote, listed, objects);
+    const anchor = offer.source === "hand-over" ? offer.form.anchor : await resolveBase(remote.git, base);
+    const refusal = await checkOffer(proverFor(remote, config, signal), offer, anchor);
+    if (refusal) return refusal;
+    const trees = offer.source === "hand-over" ? [offer.form.files, offer.form.staged] : [await treeOf(offer.head)];
+    for (const tree of trees) await safeChanges(objects, await treeOf(anchor), tree);
+    return { offer, anchor };
+  });
 }
 
 async function unlessUnreachable<T>(work: () => Promise<T>): Promise<T | Decision> {

@@ -1,7 +1,7 @@
 import { type Checkout, endsOf, type LockedWorkspace } from "../checkpoints/locked-workspace.js";
 import { CoppiceError } from "../core/errors.js";
 import { resolveCommit } from "../git/head.js";
-import { gitAt, locateCheckout } from "../git/location.js";
+import { gitAt } from "../git/location.js";
 import type { Oid } from "../git/objects.js";
 import type { Git } from "../git/run.js";
 import { keepAlive, reinstate } from "../store/transfer.js";
@@ -9,8 +9,7 @@ import type { ProjectContext } from "../workspaces/context.js";
 
 /** The project's own checkout, whichever folder it was opened through. */
 export function projectCheckout(context: ProjectContext): Checkout {
-  const { commonDir } = context.repository;
-  const location = locateCheckout(context.layout.path) ?? { workTree: commonDir, gitDir: commonDir, commonDir };
+  const location = context.mainRepository;
   return { ...location, git: gitAt(location) };
 }
 

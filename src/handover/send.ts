@@ -1,22 +1,24 @@
 import { randomUUID } from "node:crypto";
-import { type Capture, capture } from "../checkpoints/capture.js";
+import { capture } from "../checkpoints/capture.js";
 import { draftCheckpoint } from "../checkpoints/records.js";
 import type { Exchange } from "../checkpoints/restore/line.js";
 import { CoppiceError, explain } from "../core/errors.js";
 import type { OperationOptions } from "../core/pace.js";
-import { named } from "../core/paths.js";
+import { named, nameOf } from "../core/paths.js";
 import type { Oid } from "../git/objects.js";
 import type { ProjectContext } from "../workspaces/context.js";
 import { readSettledHead, requireAnchor, requireOnAnchor } from "./anchor.js";
-import { handoverRef, saveRecord, settlePush, withNews, withRecord } from "./exchanges.js";
+import { handoverRef, readLastParcel, recordOf, saveRecord, settlePush, withNews, withRecord } from "./exchanges.js";
 import { type Form, workOf } from "./form/form.js";
+import type { Here } from "./form/here.js";
 import { hasUnreadFiles, readPresent } from "./form/read.js";
 import { diffTrees } from "./form/trees.js";
-import { atWorkbench, type Workbench } from "./form/workbench.js";
+import { atWorkbench, together, type Workbench } from "./form/workbench.js";
 import { wrapHistory } from "./history.js";
 import { checkNested } from "./nested.js";
 import { listLeft, prepareForPush, wrap } from "./outgoing.js";
-import { type Label, type Parcel, unpackParcel } from "./parcel.js";
+import { type Label, openParcel, type Parcel } from "./parcel.js";
+import { requireFiltered } from "./plain-text.js";
 import type { SendOptions, SendResult } from "./public.js";
 import { strandRemoteTip } from "./stranding.js";
 
@@ -27,6 +29,8 @@ interface Claim {
   readonly last?: Exchange;
   readonly isForeign?: boolean;
 }
+
+type Pushed = Pick<SendResult, "kind" | "commit" | "checkpoint" | "history" | "strandedRef">;
 
 /** A first receive fetches the whole chain, so it is kept short. */
 const LONGEST_CHAIN = 64;
@@ -43,64 +47,85 @@ export async function sendAfterTurn(context: ProjectContext, name: string, optio
   await atWorkbench(context, name, options, async (bench) => {
     const { ledger } = bench.held;
     if (ledger.state.anchor === undefined) return;
-    await sendWork(bench, {}).catch((error) => {
+    const message = await sendWork(bench, {}).then(wordShortfall, (error) => {
       const { message, hint } = explain(error);
-      const notice = { kind: "not-sent", message: `The last turn was not sent. ${message} ${hint}` } as const;
-      return ledger.commit(withNews(ledger.state, notice));
+      return `The last turn was not sent. ${message} ${hint}`;
     });
+    if (message) await ledger.commit(withNews(ledger.state, { kind: "not-sent", message }));
   }).catch((error) => {
     // Without the lock there can be no notice; `status` still shows the work as unsent.
     if (!["busy", "aborted"].includes(explain(error).code)) throw error;
   });
 }
 
+function wordShortfall({ kind }: SendResult): string | undefined {
+  if (kind !== "partial") return undefined;
+  return "The last turn was sent without a file that is unreadable or too large. `coppice send` names it.";
+}
+
 async function sendWork(bench: Workbench, options: SendOptions): Promise<SendResult> {
-  const { held, remote } = bench;
-  const { dryRun } = options;
+  const { held, remote, settings } = bench;
   const ref = handoverRef(held.name);
   await readSettledHead(bench, "rebase");
   const anchor = requireAnchor(bench);
-  const [present, tip] = await readBothEnds(bench, ref);
-  const local = await readPresent(bench, present, { namesOnly: dryRun });
+  const { last, pushing } = recordOf(held.ledger.state, remote.name);
+  // After a send that went well, the push itself asks whether the remote still holds that one.
+  const expected = pushing || options.dryRun || options.history ? undefined : last;
+  settings.expect();
+  held.objects.expectReads();
+  const [asked, present] = await together(expected ? undefined : remote.tips(ref), capture(held, { full: true }));
+  const local = await readPresent(bench, present, { namesOnly: options.dryRun });
   await requireOnAnchor(bench, anchor, local.head);
+  await requireFiltered(bench, present, local);
   const left = listLeft(present, local, await checkNested(bench, present, local, "all"));
-  const isWhole = !hasUnreadFiles(present);
   const work = workOf(local);
-  const claim = await claimRef(bench, tip, options, work);
+  const facts = { remote: remote.name, ref, untracked: local.untracked.map(named), left };
 
-  const draft = draftCheckpoint(held, present, { reason: "send" });
-  const past = options.history ? await wrapHistory(bench, present) : undefined;
-  const facts = { remote: remote.name, ref, untracked: local.untracked.map(named), left, history: past?.report };
-  const previous = await readOwnParcel(bench, claim);
-  const history = past?.commits ?? [];
-  if (claim.last?.work === work && (!past || `${history}` === `${previous?.label?.history}`))
-    return { kind: isWhole ? "unchanged" : "partial", ...facts, commit: tip };
+  const pushOver = (claim: Claim) => pushWork(bench, { present, local }, claim, options);
+  let pushed =
+    expected && expected.work !== work ? await pushOver({ tip: expected.commit, last: expected }) : undefined;
+  if (pushed === undefined) {
+    const [tip] = asked ?? (await remote.tips(ref));
+    pushed = await pushOver(await claimRef(bench, tip, options, work));
+  }
+  if (pushed === undefined) throw overtaken(bench);
+  return { ...facts, ...pushed, kind: pushed.kind !== "dry-run" && hasUnreadFiles(present) ? "partial" : pushed.kind };
+}
+
+/** Undefined if the remote does not hold what `claim` says. */
+async function pushWork(bench: Workbench, here: Here, claim: Claim, options: SendOptions): Promise<Pushed | undefined> {
+  const { held, remote } = bench;
+  const { ledger } = held;
+  const { tip, last } = claim;
+  const ref = handoverRef(held.name);
+  const work = workOf(here.local);
+  const { commits: history = [], report } = options.history ? await wrapHistory(bench, here) : {};
+  const previous = last && (await readLastParcel(bench));
+  if (last?.work === work && (!options.history || `${history}` === `${previous?.label?.history}`))
+    return { kind: "unchanged", commit: tip, history: report };
 
   const label: Label = {
-    allocation: held.ledger.state.allocation ?? randomUUID(),
-    thread: claim.last?.thread ?? randomUUID(),
-    serial: (claim.last?.serial ?? 0) + 1,
-    previous: previous && (await linkTo(bench, tip as Oid, previous, local)),
-    branchTips: held.ledger.state.handover?.branchTips ?? [],
+    allocation: ledger.state.allocation ?? randomUUID(),
+    thread: last?.thread ?? randomUUID(),
+    serial: (last?.serial ?? 0) + 1,
+    previous: previous && (await linkTo(bench, last.commit, previous, here.local)),
+    branchTips: ledger.state.handover?.branchTips ?? [],
     history,
   };
-  const commit = await wrap(bench, { form: local, label });
-  const strandedRef = claim.isForeign ? await strandRemoteTip(bench, ref, tip as Oid, dryRun) : undefined;
-  if (dryRun) return { kind: "dry-run", ...facts, strandedRef };
+  const commit = await wrap(bench, { form: here.local, label });
+  const strandedRef = claim.isForeign ? await strandRemoteTip(bench, ref, tip as Oid, options.dryRun) : undefined;
+  if (options.dryRun) return { kind: "dry-run", history: report, strandedRef };
 
-  await prepareForPush(bench, commit);
+  const draft = draftCheckpoint(held, here.present, { reason: "send" });
   const pushing = { commit, thread: label.thread, serial: label.serial, work };
-  const { lastId, lastSnapshot } = draft.state;
-  const handover = withRecord(held.ledger.state.handover, remote.name, { last: claim.last, pushing });
-  // The intent is on disk first, so that a later command knows this commit for its own.
-  await held.ledger.commit(
-    { ...held.ledger.state, lastId, lastSnapshot, allocation: label.allocation, handover },
-    draft.refs,
-  );
+  const handover = withRecord(draft.state.handover, remote.name, { last, pushing });
+  // The intent is on disk before the push, so that a later command knows this commit for its own.
+  const intent = { ...draft.state, allocation: label.allocation, handover };
+  await together(prepareForPush(bench, commit), ledger.commit(intent, draft.refs));
   const negotiates = label.previous === undefined;
-  if ((await remote.swap(ref, { from: tip, to: commit, negotiates })) === "overtaken") throw overtaken(bench);
+  if ((await remote.swap(ref, { from: tip, to: commit, negotiates })) === "overtaken") return undefined;
   await saveRecord(held, remote.name, { last: pushing });
-  return { kind: isWhole ? "sent" : "partial", ...facts, commit, checkpoint: draft.id, strandedRef };
+  return { kind: "sent", commit, checkpoint: draft.id, history: report, strandedRef };
 }
 
 async function withdraw(bench: Workbench, options: SendOptions): Promise<SendResult> {
@@ -117,22 +142,14 @@ async function withdraw(bench: Workbench, options: SendOptions): Promise<SendRes
   return { kind: "deleted", ...facts, strandedRef };
 }
 
-/** Scans while the remote answers. Both have ended when this does, since the lock must outlast them. */
-async function readBothEnds({ held, remote }: Workbench, ref: string): Promise<[Capture, Oid | undefined]> {
-  const both = [remote.tips(ref), capture(held, { full: true })] as const;
-  await Promise.allSettled(both);
-  const [[tip], present] = await Promise.all(both);
-  return [present, tip];
-}
-
 /** Refuses to replace a hand-over that this machine has not seen, unless it holds this very `work`. */
 async function claimRef(bench: Workbench, tip: Oid | undefined, options: SendOptions, work?: string): Promise<Claim> {
-  const { held, remote, objects } = bench;
+  const { held, remote, objects, git } = bench;
   const { last } = await settlePush(held, remote.name, tip);
   if (tip === undefined) return { tip };
   if (tip === last?.commit) return { tip, last };
   await remote.fetch(tip);
-  const { form, label } = unpackParcel(await objects.commit(tip)) ?? {};
+  const { form, label } = (await openParcel(objects, git, tip)) ?? {};
   if (form && label && workOf(form) === work) {
     const same = { commit: tip, thread: label.thread, serial: label.serial, work };
     if (!options.dryRun) await saveRecord(held, remote.name, { last: same });
@@ -147,21 +164,13 @@ async function claimRef(bench: Workbench, tip: Oid | undefined, options: SendOpt
 }
 
 function overtaken({ held, remote }: Workbench): CoppiceError {
-  return new CoppiceError(
-    "conflict",
-    `Another machine has sent "${held.name}" to ${remote.name} since this one last did.`,
-    {
-      hint: `\`coppice receive ${held.name}\` takes that work, and keeps this machine's on a stranded ref.`,
-    },
-  );
+  const message = `Another machine has sent "${held.name}" to ${remote.name} since this one last did.`;
+  return new CoppiceError("conflict", message, {
+    hint: `\`coppice receive ${held.name}\` takes that work, and keeps this machine's on a stranded ref.`,
+  });
 }
 
-/** No ref holds the last hand-over here, so git may have pruned it. */
-async function readOwnParcel({ objects }: Workbench, { last }: Claim): Promise<Parcel | undefined> {
-  return last && objects.isInRepository(last.commit) ? unpackParcel(await objects.commit(last.commit)) : undefined;
-}
-
-/** A chain ends at a commit, and at any deletion: a file that is ignored from now on must not stay on the remote. */
+/** A chain ends at a commit, a deletion and a new attribute: what is ignored or filtered from now on must not stay on the remote. */
 async function linkTo(
   { objects }: Workbench,
   commit: Oid,
@@ -170,7 +179,9 @@ async function linkTo(
 ): Promise<Label["previous"]> {
   const depth = (label?.previous?.depth ?? 0) + 1;
   if (depth > LONGEST_CHAIN || form.head.commit !== next.head.commit || label?.history.length) return undefined;
-  for (const tree of ["files", "staged"] as const)
-    if ((await diffTrees(objects, form[tree], next[tree])).some(({ after }) => after === undefined)) return undefined;
+  for (const tree of ["files", "staged"] as const) {
+    const changes = await diffTrees(objects, form[tree], next[tree]);
+    if (changes.some(({ path, after }) => after === undefined || nameOf(path) === ".gitattributes")) return undefined;
+  }
   return { commit, depth };
 }

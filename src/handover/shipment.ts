@@ -5,11 +5,13 @@ import { readHead } from "../git/head.js";
 import type { Oid } from "../git/objects.js";
 import { become } from "./form/become.js";
 import { withHere } from "./form/here.js";
+import { readPresent } from "./form/read.js";
 import { type BenchOptions, withWorkbench } from "./form/workbench.js";
 import { checkNested } from "./nested.js";
 import { listLeft, prepareForPush, wrap } from "./outgoing.js";
-import { unpackParcel } from "./parcel.js";
+import { openParcel } from "./parcel.js";
 import { PastReader } from "./past.js";
+import { requireFiltered } from "./plain-text.js";
 import type { LeftBehind } from "./public.js";
 
 /** Pushes a checkpoint of the locked workspace to a new `ref`, in the form and with the refusals of `send`. */
@@ -21,7 +23,14 @@ export function shipCheckpoint(
 ): Promise<{ commit: Oid; left: LeftBehind[] }> {
   return withWorkbench(held, options, async (bench) => {
     const present = await capture(held, { full: false });
-    const form = await new PastReader(bench, present).read(snapshot);
+    const local = await readPresent(bench, present);
+    await requireFiltered(bench, present, local);
+    const form = await new PastReader(bench, { present, local }).read(snapshot);
+    if (form === undefined) {
+      throw new CoppiceError("refused", "That checkpoint holds a file that is private, ignored or filtered today.", {
+        hint: "Use a later checkpoint.",
+      });
+    }
     const left = listLeft(present, form, await checkNested(bench, present, form, "all"));
     const commit = await wrap(bench, { form: { ...form, paused: undefined } });
     await prepareForPush(bench, commit);
@@ -34,9 +43,9 @@ export function shipCheckpoint(
 /** Fetches what `shipCheckpoint` has pushed, and makes the locked workspace equal to it, on a detached HEAD. */
 export function takeShipment(held: LockedWorkspace, commit: Oid, options: BenchOptions): Promise<void> {
   return withWorkbench(held, options, async (bench) => {
-    const { remote, objects, checkout } = bench;
+    const { remote, objects, checkout, git } = bench;
     await remote.fetch(commit);
-    const form = unpackParcel(await objects.commit(commit))?.form;
+    const form = (await openParcel(objects, git, commit))?.form;
     if (form?.head.commit === undefined) {
       throw new CoppiceError("damaged", `Commit ${commit} on ${remote.name} is no checkpoint.`, {
         hint: "Send it again.",

@@ -21,11 +21,12 @@ export async function strandRemoteTip(
   dryRun: boolean | undefined,
 ): Promise<string> {
   const { git, held, remote } = bench;
-  const [stranded] = await nameStranded(git, held.name, new Map([[tip, await countCommits(git, tip, ["--branches"])]]));
+  const count = await countCommits(git, tip, ["--branches"]);
+  const [stranded] = await nameStranded(git, held.name, new Map([[tip, count]]));
   const strandedRef = stranded?.ref as string;
   if (dryRun) return strandedRef;
   // The remote is about to lose these objects, and git does not sync those that it has fetched.
-  await bench.objects.keep({ commits: [tip], trees: [] });
+  if (count > 0) await bench.objects.keep({ commits: [tip], trees: [] });
   await git.with({ config: { "core.fsync": "reference" } }).run(["update-ref", strandedRef, tip]);
   const message = `What ${ref} held on ${remote.name} before it was replaced is on ${strandedRef}.`;
   await held.ledger.commit(withNotice(held.ledger.state, { kind: "stranded", message }));

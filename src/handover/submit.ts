@@ -1,6 +1,6 @@
 import { CoppiceError } from "../core/errors.js";
 import { named, toText } from "../core/paths.js";
-import { isAncestor } from "../git/ancestry.js";
+import { surelyContains } from "../git/ancestry.js";
 import { type Head, shortBranch } from "../git/head.js";
 import type { Oid } from "../git/objects.js";
 import { Remote } from "../git/remote.js";
@@ -16,9 +16,9 @@ import {
   unknownAncestry,
   wordUnknown,
 } from "./anchor.js";
-import { checkMessage, commitEdits, findEdits, saveBeforeCommit, uncommitted } from "./commit-edits.js";
+import { checkCommit, checkMessage, commitEdits, findEdits, saveBeforeCommit, uncommitted } from "./commit-edits.js";
 import { withBranchTips, withNews } from "./exchanges.js";
-import { atWorkbench, type Workbench } from "./form/workbench.js";
+import { atWorkbench, together, type Workbench } from "./form/workbench.js";
 import { listLeft } from "./outgoing.js";
 import type { SubmitOptions, SubmitResult } from "./public.js";
 import { openPullRequest } from "./pull-request.js";
@@ -29,37 +29,36 @@ import { strandRemoteTip } from "./stranding.js";
 export async function submit(context: ProjectContext, name: string, options: SubmitOptions): Promise<SubmitResult> {
   const { message, dryRun, signal } = options;
   checkMessage(message);
-  const { edits, ref, tip, isForeign, remote } = await atWorkbench(context, name, options, (bench) =>
-    inspect(bench, options),
-  );
+  const { edits, ref, tip, remote } = await atWorkbench(context, name, options, (bench) => inspect(bench, options));
   if (edits.paths.length > 0 && !dryRun) await commitEdits(edits, message as string);
 
-  const { receipt, strandedRef } = await atWorkbench(context, name, options, async (bench) => {
+  const { submitted, strandedRef } = await atWorkbench(context, name, options, async (bench) => {
     const { ledger } = bench.held;
     const head = await readSettledHead(bench, "any");
     const anchor = requireAnchor(bench);
     const commit = await requireOnAnchor(bench, anchor, head);
     if (head.branch !== edits.local.head.branch)
       throw new CoppiceError("busy", "HEAD changed branch during the submit.", { hint: "Run the command again." });
+    await checkCommit(bench, edits, commit);
+    const isLost = tip !== undefined && !(await livesOnIn(bench, tip, commit));
+    const strandedRef = isLost ? await strandRemoteTip(bench, ref, tip, dryRun) : undefined;
     // Noted before the push, so that a later submit knows the tip for its own even if this one dies.
     if (!dryRun && ledger.state.handover?.branchTips?.at(-1) !== commit)
       await ledger.commit({ ...ledger.state, handover: withBranchTips(ledger.state.handover, [commit]) });
-    return {
-      receipt: await makeReceipt(bench.git, anchor, commit),
-      strandedRef: isForeign ? await strandRemoteTip(bench, ref, tip as Oid, dryRun) : undefined,
-    };
+    return { submitted: { ...(await bench.objects.commit(commit)), base: anchor, head: commit }, strandedRef };
   });
+
+  const withHooks = new Remote({ ...remote, git: edits.git }, remote.name);
+  const pushing = dryRun || tip === submitted.head ? undefined : withHooks.swap(ref, { from: tip, to: submitted.head });
+  const [pushed, receipt] = await together(pushing, makeReceipt(edits.git, submitted));
   const branch = shortBranch(edits.local.head.branch as string);
+  if (pushed === "overtaken") throw overtaken(remote, branch);
   const left = listLeft(edits.present, edits.local).filter(({ reason }) => reason !== "ignored");
   const facts = { remote: remote.name, branch, receipt, committed: edits.paths.map(named), left, strandedRef };
   if (dryRun) return { kind: "dry-run", ...facts };
-
-  const withHooks = new Remote({ ...remote, git: edits.git }, remote.name);
-  if (tip !== receipt.head && (await withHooks.swap(ref, { from: tip, to: receipt.head })) === "overtaken")
-    throw overtaken(remote, branch);
   const request = { git: edits.git, folder: context.session(name).path, branch, receipt, signal };
   const pullRequest = options.pr ? await openPullRequest(request) : undefined;
-  return { kind: tip === receipt.head ? "unchanged" : "submitted", ...facts, pullRequest };
+  return { kind: pushed ? "submitted" : "unchanged", ...facts, pullRequest };
 }
 
 /** Makes every refusal that can be made before anything is committed. */
@@ -74,12 +73,12 @@ async function inspect(bench: Workbench, options: SubmitOptions) {
     });
   }
   const ref = toText(head.branch);
-  const [tip] = await remote.tips(ref);
-  const isForeign = tip !== undefined && (await claimBranch(bench, { tip, anchor, head }, options));
-  const edits = await findEdits(bench);
+  bench.settings.expect();
+  const [[tip], edits] = await together(remote.tips(ref), findEdits(bench));
+  if (tip !== undefined) await claimBranch(bench, { tip, anchor, head }, options);
   if (edits.paths.length > 0 && options.message === undefined) throw uncommitted(held.name, edits);
   if (!options.dryRun) await saveBeforeCommit(bench, edits);
-  return { edits, ref, tip, isForeign, remote };
+  return { edits, ref, tip, remote };
 }
 
 /** Whoever submits may not know that their work has been moved away, so the first submit after that tells them. */
@@ -101,28 +100,32 @@ async function requireProof(bench: Workbench, anchor: Oid, head: Head, dryRun: b
   });
 }
 
-/** Refuses a remote tip that a push would lose, and answers whether `replace` allows it all the same. */
+/** Fetches the remote's tip, and refuses one that is not this line's to replace. */
 async function claimBranch(
   bench: Workbench,
   { tip, anchor, head }: { tip: Oid; anchor: Oid; head: Head },
   { replace }: SubmitOptions,
-): Promise<boolean> {
-  const { held, remote } = bench;
-  if (tip === head.commit || held.ledger.state.handover?.branchTips?.includes(tip)) return false;
-  await remote.fetch(tip);
-  if ((await isAncestor(remote, tip, head.commit as Oid)).kind === "yes") return false;
+): Promise<void> {
+  const { held, remote, objects } = bench;
+  const isOwn = tip === head.commit || held.ledger.state.handover?.branchTips?.includes(tip);
+  if (!isOwn || !objects.isInRepository(tip)) await remote.fetch(tip);
+  if (isOwn || (await surelyContains(remote, head.commit as Oid, tip))) return;
   const branch = shortBranch(head.branch as string);
   const proof = await prove(bench, anchor, tip);
   if (proof.kind === "unknown") throw unknownAncestry(wordUnknown("the remote branch", anchor, proof.reason));
   if (proof.kind === "yes") throw overtaken(remote, branch);
-  if (replace) return true;
-  throw new CoppiceError(
-    "conflict",
-    `Branch "${branch}" on ${remote.name}, at ${short(tip)}, comes from another line of history.`,
-    {
-      hint: "--replace keeps that tip on a stranded ref, and then overwrites it.",
-    },
-  );
+  if (replace) return;
+  const message = `Branch "${branch}" on ${remote.name}, at ${short(tip)}, comes from another line of history.`;
+  throw new CoppiceError("conflict", message, {
+    hint: "--replace keeps that tip on a stranded ref, and then overwrites it.",
+  });
+}
+
+/** Whether `commit` has each commit of `tip`, or as after a rebase one with the same patch. */
+async function livesOnIn({ remote, git }: Workbench, tip: Oid, commit: Oid): Promise<boolean> {
+  if (await surelyContains(remote, commit, tip)) return true;
+  const lacking = ["rev-list", "--cherry-pick", "--right-only", "--max-count=1", `${commit}...${tip}`, "--"];
+  return (await git.lines(lacking)).length === 0;
 }
 
 function overtaken(remote: Remote, branch: string): CoppiceError {

@@ -1,11 +1,9 @@
 import { capture } from "../checkpoints/capture.js";
-import type { ChangeReport } from "../checkpoints/restore/apply.js";
 import type { Stranded } from "../checkpoints/restore/head-plan.js";
 import type { Exchange, Line } from "../checkpoints/restore/line.js";
-import { isAncestor } from "../git/ancestry.js";
+import { surelyContains } from "../git/ancestry.js";
 import type { Head } from "../git/head.js";
-import type { Oid } from "../git/objects.js";
-import { short } from "./anchor.js";
+import { findOwnBranch, short } from "./anchor.js";
 import { recordOf, withBranchTips, withRecord } from "./exchanges.js";
 import { become } from "./form/become.js";
 import { cleanForm, type Form, hasEdits, workOf } from "./form/form.js";
@@ -40,16 +38,13 @@ export async function compareWithKnown(bench: Workbench, { source, commit }: Lis
 
 /** Makes the workspace equal to an offer that has been proved, unless the offer brings nothing new. */
 export async function transfer(bench: Workbench, offer: Offer, request: TransferRequest): Promise<Decision> {
-  const { held, objects, remote } = bench;
+  const { held, remote } = bench;
   const { head, dryRun, isNew } = request;
   const { source } = offer;
   const { last } = recordOf(held.ledger.state, remote.name);
   const takesAnchor = source === "hand-over" && (isNew || request.movesAnchor);
   const anchor = takesAnchor ? offer.form.anchor : held.ledger.state.anchor;
-  const target =
-    source === "hand-over"
-      ? { ...offer.form, anchor }
-      : await cleanForm(objects, { branch: head.branch, commit: offer.head }, anchor);
+  const target = { ...(await formOf(bench, offer, head)), anchor };
   const line = lineAfter(bench, offer, target);
   const isOld = await bringsNothing(bench, offer, target, head, last);
 
@@ -74,7 +69,7 @@ export async function transfer(bench: Workbench, offer: Offer, request: Transfer
       }),
     });
     return {
-      ...fromMove(moved),
+      ...moved,
       kind: "transferred",
       source,
       anchor,
@@ -85,8 +80,11 @@ export async function transfer(bench: Workbench, offer: Offer, request: Transfer
   return { ...decision, imported: await importHistory(bench, offer.label.history) };
 }
 
-export function fromMove<T extends ChangeReport & { kind: string }>({ kind: _, ...report }: T): Omit<T, "kind"> {
-  return report;
+/** A remote branch goes to the local one of its name, and not to another that HEAD happens to be on. */
+async function formOf(bench: Workbench, offer: Offer, head: Head): Promise<Form> {
+  if (offer.source === "hand-over") return offer.form;
+  const { branch } = (await findOwnBranch(bench, head)) ?? head;
+  return cleanForm(bench.objects, { branch, commit: offer.head }, undefined);
 }
 
 /** Whether the workspace has had all that the offer holds, though it has never seen this commit. */
@@ -103,7 +101,7 @@ async function bringsNothing(
     if (!isPlain || target.anchor !== bench.held.ledger.state.anchor || target.head.branch !== head.branch)
       return false;
   }
-  return head.commit !== undefined && (await isAncestor(bench.remote, offer.head, head.commit as Oid)).kind === "yes";
+  return head.commit !== undefined && surelyContains(bench.remote, head.commit, offer.head);
 }
 
 /** Whether the sender had taken `last` before it sent, which compare-and-swap vouches for. */

@@ -1,25 +1,25 @@
 import { capture, type Snapshot } from "../checkpoints/capture.js";
 import { CoppiceError } from "../core/errors.js";
 import type { OperationOptions } from "../core/pace.js";
-import { toText } from "../core/paths.js";
-import { Mode, type Oid } from "../git/objects.js";
-import type { Git } from "../git/run.js";
+import { toBytePath, toText } from "../core/paths.js";
+import { type Commit, Mode, type Oid } from "../git/objects.js";
 import { readSettledHead, requireOnAnchor } from "../handover/anchor.js";
-import { commitEdits, findEdits, saveBeforeCommit, uncommitted } from "../handover/commit-edits.js";
-import { type Conflict, mergeCommits } from "../handover/form/carry.js";
+import { checkCommit, commitEdits, findEdits, saveBeforeCommit, uncommitted } from "../handover/commit-edits.js";
+import { committerOf } from "../handover/committer.js";
+import { type Conflict, type Merged, mergeApart, mergeCommits } from "../handover/form/carry.js";
 import { cleanForm } from "../handover/form/form.js";
 import { readPresent } from "../handover/form/read.js";
 import { snapshotOf } from "../handover/form/snapshot.js";
 import { diffTrees, editTree } from "../handover/form/trees.js";
-import { atWorkbench, type Workbench } from "../handover/form/workbench.js";
-import { committerOf } from "../handover/replay.js";
+import { atWorkbench, together, type Workbench } from "../handover/form/workbench.js";
 import { copyCommit } from "../handover/revisions.js";
+import { commitOfEdits } from "../handover/stranding.js";
 import type { ProjectContext } from "../workspaces/context.js";
 import type { LandOptions } from "./public.js";
 import type { Target } from "./target.js";
 
 /** A workspace's commits on top of the target. */
-export interface Built {
+export interface Built extends Commit {
   readonly kind: "built";
   readonly commit: Oid;
   /** That commit checked out, beside the workspace's private files and submodules. */
@@ -33,15 +33,22 @@ export async function settleWork(
   { message, dryRun, signal, onProgress }: LandOptions,
 ): Promise<Oid> {
   const options = { signal, onProgress };
-  const edits = await atWorkbench(context, name, options, async (bench) => {
-    await provenHead(bench);
-    const found = await findEdits(bench);
-    if (found.paths.length > 0 && message === undefined) throw uncommitted(name, found);
-    if (found.paths.length > 0 && !dryRun) await saveBeforeCommit(bench, found);
-    return found;
+  const { head, edits } = await atWorkbench(context, name, options, async (bench) => {
+    const head = await provenHead(bench);
+    const edits = await findEdits(bench);
+    if (edits.paths.length === 0) return { head };
+    if (message === undefined) throw uncommitted(name, edits);
+    if (dryRun) return { head: (await commitOfEdits(bench, await readPresent(bench, edits.present))) ?? head };
+    await saveBeforeCommit(bench, edits);
+    return { head, edits };
   });
-  if (edits.paths.length > 0 && !dryRun) await commitEdits(edits, message as string);
-  return atWorkbench(context, name, options, provenHead);
+  if (edits === undefined) return head;
+  await commitEdits(edits, message as string);
+  return atWorkbench(context, name, options, async (bench) => {
+    const commit = await provenHead(bench);
+    await checkCommit(bench, edits, commit);
+    return commit;
+  });
 }
 
 /** Merges `head` into `tip`, unless it contains that already. No file and no ref changes. */
@@ -52,29 +59,39 @@ export function build(
   { signal, onProgress }: OperationOptions,
 ): Promise<Built | Conflict | { readonly kind: "already-landed" }> {
   return atWorkbench(context, name, { signal, onProgress }, async (bench) => {
-    const { held, checkout, git } = bench;
+    const { held, checkout, git, objects, settings } = bench;
+    settings.expect();
     await copyCommit(held, tip, target.project, checkout);
-    const [base] = await git.lines(["merge-base", tip, head], { accept: [0, 1] });
-    if (base === head) return { kind: "already-landed" } as const;
-    if (base === undefined) {
+    const bases = await git.lines(["merge-base", "--all", tip, head], { accept: [0, 1] });
+    if (bases.includes(head)) return { kind: "already-landed" } as const;
+    if (bases.length === 0) {
       throw new CoppiceError("refused", `"${name}" shares no known history with ${target.name}.`, {
         hint: "Rebase it onto the target. In a shallow clone, run `git fetch --unshallow` first.",
       });
     }
-    const merged = base === tip ? undefined : await mergeCommits(git, tip, head);
-    if (merged?.kind === "conflict") return merged;
-    const commit = merged
-      ? await commitMerge(git, merged.result, [tip, head], `Merge ${name} into ${target.name}`)
-      : head;
+    let commit = head;
+    if (!bases.includes(tip)) {
+      const [merged, committer] = await together(merge(bench, bases, tip, head), committerOf(bench));
+      if (merged.kind === "conflict") return merged;
+      commit = await committer(merged.result, [tip, head], {
+        message: toBytePath(`Merge ${name} into ${target.name}\n`),
+      });
+      await objects.publish({ commits: [commit] });
+    }
     await copyCommit(held, commit, checkout, target.project);
-    return { kind: "built", commit, snapshot: await checkOut(bench, commit) } as const;
+    return {
+      kind: "built",
+      ...(await objects.commit(commit)),
+      commit,
+      snapshot: await checkOut(bench, commit),
+    } as const;
   });
 }
 
-async function commitMerge(git: Git, tree: Oid, parents: readonly Oid[], message: string): Promise<Oid> {
-  const committer = await committerOf(git);
-  const args = ["commit-tree", ...committer.signing, ...parents.flatMap((oid) => ["-p", oid]), "-m", message, tree];
-  return (await committer.git.lines(args)).join();
+async function merge({ objects, git }: Workbench, bases: readonly Oid[], tip: Oid, head: Oid): Promise<Merged<Oid>> {
+  const [from, to, onto] = [await objects.treeOf(bases[0]), await objects.treeOf(head), await objects.treeOf(tip)];
+  const result = bases.length === 1 ? await mergeApart(objects, from, to, onto) : undefined;
+  return result === undefined ? mergeCommits(git, tip, head) : { kind: "merged", result };
 }
 
 /** Puts into the store what the workspace would hold if it checked out all of `commit`, however sparse it is. */

@@ -4,6 +4,7 @@ import type { Oid } from "../git/objects.js";
 import { short } from "../handover/anchor.js";
 import { checkMessage } from "../handover/commit-edits.js";
 import type { Conflict } from "../handover/form/carry.js";
+import { together } from "../handover/form/workbench.js";
 import { makeReceipt } from "../handover/receipt.js";
 import type { ProjectContext } from "../workspaces/context.js";
 import { build, settleWork } from "./candidate.js";
@@ -83,24 +84,20 @@ async function attempt(queue: Queue, name: string, head: Oid, deadline: number):
   const move = { from: actual, to: built.commit, candidate: name, signal, onProgress };
   const uncommitted = `uncommitted work in the checkout of ${target.name}`;
   // A check can take an hour, so whatever would stop the landing is found first.
-  const rehearsal = await target.advance({ ...move, dryRun: true });
+  const [source, rehearsal] = await together(
+    makeReceipt(target.project.git.online(), { ...built, base: tip, head: built.commit }),
+    target.advance({ ...move, dryRun: true }),
+  );
   if (rehearsal.kind === "conflict") return conflictWith(uncommitted, rehearsal);
   const overtaken = { kind: "overtaken", message: `${target.name} kept moving, and was left alone.` } as const;
   if (rehearsal.kind === "overtaken") return overtaken;
-  const source = await makeReceipt(target.project.git.online(), tip, built.commit);
   if (options.dryRun) {
     queue.imagined = built.commit;
     return { kind: "ready", message: `It merges cleanly into ${target.name}, and would be checked.`, receipt: source };
   }
 
-  const { facts, failure } = await check(context, {
-    name,
-    snapshot: built.snapshot,
-    command,
-    deadline,
-    signal,
-    onProgress,
-  });
+  const { snapshot } = built;
+  const { facts, failure } = await check(context, { name, snapshot, command, deadline, signal, onProgress });
   const receipt = { ...source, ...facts };
   if (failure) return { ...failure, receipt };
   const moved = await target.advance(move);

@@ -43,22 +43,20 @@ export class Target {
   static async find(context: ProjectContext, into: string | undefined): Promise<Target> {
     const project = projectCheckout(context);
     const { branch } = await readHead(project, project.git);
-    const name = into ?? branch;
+    const name = into?.replace(/^refs\/heads\//, "") ?? (branch && shortBranch(branch));
     if (name === undefined) {
       throw new CoppiceError("usage", "The project's own checkout is on no branch.", {
         hint: "Name the target with --into.",
       });
     }
-    const target = new Target(
-      context,
-      project,
-      into === undefined ? shortBranch(name) : name.replace(/^refs\/heads\//, ""),
-    );
+    const target = new Target(context, project, name);
     await target.tip();
     return target;
   }
 
   async tip(): Promise<Oid> {
+    const head = await readHead(this.project, this.project.git);
+    if (head.branch === toBytePath(this.ref) && head.commit !== undefined) return head.commit;
     const [tip] = await this.project.git.lines(["show-ref", "--verify", "--hash", this.ref], { accept: "any" });
     if (tip !== undefined) return tip;
     throw new CoppiceError("not-found", `There is no branch "${this.name}".`, {
@@ -75,11 +73,12 @@ export class Target {
       const head = await readSettledHead(bench, "any");
       if (head.branch !== toBytePath(this.ref) || head.commit !== from) return { kind: "overtaken" } as const;
       const message = `"${move.candidate}" has landed: ${this.name} moved from ${short(from)} to ${short(to)}. Uncommitted edits were kept.`;
-      return withHere(bench, { head, dryRun }, async (here) => {
+      return withHere(bench, { head, dryRun, trustsWatcher: true }, async (here) => {
         const edits = await carryEdits(bench, here.local, to);
         if (edits.kind === "conflict") return edits;
         const conclude = () => ({ notice: { kind: "landed", message } }) as const;
-        const { blocked } = await become(bench, here, edits.result, { operation: "land", dryRun, conclude });
+        const landing = { operation: "land", dryRun, superseded: from, conclude } as const;
+        const { blocked } = await become(bench, here, edits.result, landing);
         return { kind: "moved", blocked } as const;
       }).catch(async (error) => {
         if ([from, to].includes(await this.tip())) throw error;

@@ -1,69 +1,72 @@
-import { expect, test, vi } from "vitest";
-import { fleet, noticeKinds, REF } from "./fleet.js";
+import { writeFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { beforeAll, expect, test, vi } from "vitest";
+import { fleet, noticeKinds, overEveryTransport, REF } from "./fleet.js";
 
-const PATIENT = { timeout: 60_000 };
+const PATIENT = { timeout: 60_000, interval: 20 };
+/** Run in a remote, it waits for as long as that has the file `hold`. */
+const STALL = "if [ -e hold ]; then touch stalled; while [ -e hold ]; do sleep 0.02; done; fi";
 
-/** A box with work waiting for it, whose next fetch stalls until the file `go` appears. */
-async function stalledBox() {
-  const net = fleet();
+// A server takes this setting only from outside the repository.
+beforeAll(() => {
+  writeFileSync(join(homedir(), "stall.sh"), `${STALL}; exec "$@"`);
+  writeFileSync(join(homedir(), ".gitconfig"), `[uploadpack]\npackObjectsHook = sh ${join(homedir(), "stall.sh")}\n`);
+});
+
+/** A laptop that has sent twice, and a box that has received once. */
+async function underWay(options) {
+  const net = fleet(options);
   const { box, here } = await net.pair();
   await here.workspace.send();
   const there = await box.take();
   here.write({ "a.txt": "new" });
   await here.workspace.send();
-  const gate = box.beside(".");
-  const wait = `cd ${gate.path}; touch stalled; until [ -e go ] || [ ! -e stalled ]; do sleep 0.02; done; cd - >/dev/null`;
-  gate.write({
-    "slow.sh": `${wait}; exec "$@"`,
-    "slow.config": `[uploadpack]\npackObjectsHook = sh ${gate.at("slow.sh")}\n`,
-  });
-  box.sh(`git config remote.origin.uploadpack 'GIT_CONFIG_GLOBAL=${gate.at("slow.config")} git upload-pack'`);
-  const stalled = () => vi.waitUntil(() => gate.exists("stalled"), PATIENT);
-  return { box, there, stalled, go: () => gate.write({ go: "" }) };
+  const stall = async (start) => {
+    net.origin.sh("rm -f stalled; touch hold");
+    const started = start();
+    await vi.waitUntil(() => net.origin.exists("stalled"), PATIENT);
+    return { started };
+  };
+  return { net, box, here, there, stall, go: () => net.origin.sh("rm hold") };
 }
 
-test("a receive that is killed during a slow fetch keeps the workspace locked until its git has ended", async () => {
-  const { box, there, stalled, go } = await stalledBox();
-  const { child, ended } = box.start("receive auth");
-  await stalled();
+async function kill({ started: { child, ended } }) {
   child.kill("SIGKILL");
   await ended;
-  await expect(there.workspace.checkpoint({ lockTimeoutMs: 100 })).rejects.toMatchObject({ code: "busy" });
-  const second = box.take();
-  go();
-  expect((await second).read("a.txt")).toBe("new");
+}
+
+overEveryTransport((options) => {
+  test("a killed receive keeps the lock until its git has ended, and a killed send is settled by the next", async () => {
+    const { net, box, here, there, stall, go } = await underWay(options);
+    await kill(await stall(() => box.start("receive auth")));
+    await expect(there.workspace.checkpoint({ lockTimeoutMs: 50 })).rejects.toMatchObject({ code: "busy" });
+    const second = box.take();
+    go();
+    expect([(await second).read("a.txt"), box.sh("git for-each-ref refs/coppice")]).toEqual(["new", ""]);
+
+    net.origin.write({ "hooks/post-receive": `#!/bin/sh\n${STALL}\n` });
+    net.origin.sh("chmod +x hooks/*");
+    here.write({ "a.txt": "1" });
+    await kill(await stall(() => here.start("send")));
+    go();
+    here.write({ "a.txt": "2" });
+    expect((await here.workspace.send()).kind).toBe("sent");
+    expect([await noticeKinds(here), net.origin.sh(`git show ${REF}:a.txt`)]).toEqual([["recovered"], "2"]);
+  });
 });
 
 test("a receive that is cancelled ends its git before the next command starts, and changes nothing", async () => {
-  const { box, there, stalled, go } = await stalledBox();
+  const { box, there, stall, go } = await underWay();
   const before = there.state();
   const cancel = new AbortController();
-  const receiving = box.project.receive("auth", { signal: cancel.signal });
-  await stalled();
+  const { started: receiving } = await stall(() => box.project.receive("auth", { signal: cancel.signal }));
   const second = there.start("checkpoint");
   cancel.abort();
   await expect(receiving).rejects.toMatchObject({ code: "aborted" });
   expect([(await second.ended).exitCode, there.state()]).toEqual([0, before]);
   go();
   await box.take();
-});
-
-test("a push that arrives after its command was killed is settled by the next one", async () => {
-  const net = fleet();
-  const { here } = await net.pair();
-  net.origin.write({
-    "hooks/post-receive": "#!/bin/sh\ntouch arrived; until [ -e go ] || [ ! -e arrived ]; do sleep 0.02; done\n",
-  });
-  net.origin.sh("chmod +x hooks/*");
-  here.write({ "a.txt": "1" });
-  const { child, ended } = here.start("send");
-  await vi.waitUntil(() => net.origin.exists("arrived"), PATIENT);
-  child.kill("SIGKILL");
-  await ended;
-  net.origin.write({ go: "" });
-  here.write({ "a.txt": "2" });
-  expect((await here.workspace.send()).kind).toBe("sent");
-  expect([await noticeKinds(here), net.origin.sh(`git show ${REF}:a.txt`)]).toEqual([["recovered"], "2"]);
 });
 
 test("a machine that is overtaken during its own push is refused", async () => {

@@ -1,9 +1,9 @@
 import { expect, test, vi } from "vitest";
 import { tryLock } from "../../src/store/lock.js";
 import { sandbox } from "../support/sandbox.js";
-import { FILES, noticeKinds } from "./fleet.js";
+import { FILES, fleet, noticeKinds, overEveryTransport } from "./fleet.js";
 
-const PATIENT = { timeout: 60_000 };
+const PATIENT = { timeout: 60_000, interval: 20 };
 
 /** A project with a workspace for each script, whose work is committed. */
 async function queue(scripts, settings = 'check = "! test -e broken"') {
@@ -59,6 +59,8 @@ test("each candidate is checked on the target's tip, the rest go on, and uncommi
     " M a.txt\nM  src/b.txt\n?? notes.md\nz\nONE\ntwo\nthree\nfour\nFIVE",
   );
   expect(await noticeKinds(repo)).toEqual(["landed", "landed"]);
+  dirty.sh("git reset -q HEAD~1");
+  expect(kinds(await repo.project.land(["dirty"], { message: "Rest", dryRun: true }))).toEqual({ dirty: "ready" });
   expect(kinds(await repo.project.land(["first", "dirty"], { message: "Rest" }))).toEqual({
     first: "already-landed",
     dirty: "landed",
@@ -68,23 +70,27 @@ test("each candidate is checked on the target's tip, the rest go on, and uncommi
   await repo.expectSound();
 });
 
-test("two candidates that pass alone and fail together do not both land, even at once", async () => {
-  const { repo } = await queue({ left: "touch l", right: "touch r" }, 'check = "! test -e l -a -e r"');
-  const ends = await Promise.all(["left", "right"].map((name) => repo.start(["land", name]).ended));
-  expect(ends.map(({ exitCode }) => exitCode).sort()).toEqual([0, 1]);
-  expect(repo.sh("git ls-tree --name-only main l r")).toMatch(/^[lr]$/);
-});
+overEveryTransport((options) => {
+  test("of two received workspaces that land at once on a moving target, only checked trees arrive", async () => {
+    const net = fleet(options);
+    const [box, outside] = [await net.machine("box"), net.origin.beside(".")];
+    net.seed.sh(`for name in left right; do
+      git checkout -qb $name main; touch $name; git add $name; git commit -qm $name; done; git push -q origin left right`);
+    for (const name of ["left", "right"]) await box.project.receive(name);
+    const into = options.daemon ? "release" : "main";
+    box.sh("git branch release");
 
-test("a target that moves during the check gets only a tree that was checked again", async () => {
-  const { repo, outside } = await queue({ fix: "touch f" });
-  repo.sh("git branch release");
-  const landing = repo.project.land(["fix"], { into: "release", check: gatedCheck(outside) });
-  await vi.waitUntil(() => outside.exists("checked"), PATIENT);
-  repo.sh("touch other; git add other; git commit -qm other; git branch -f release");
-  outside.write({ go: "" });
-  expect((await landing).kind).toBe("landed");
-  expect(outside.read("checked")).toBe(`${repo.sh("git rev-parse fix^{tree} release^{tree}")}\n`);
-  expect(repo.sh("git ls-tree --name-only release f other")).toBe("f\nother");
+    // Each passes alone, and they fail together.
+    const check = `test -e left -a -e right && exit 1; ${gatedCheck(outside)}`;
+    const landings = ["left", "right"].map((name) => box.project.land([name], { into, check }));
+    await vi.waitUntil(() => outside.exists("checked"), PATIENT);
+    box.sh("touch other; git add other; git commit -qm other; git branch -f release");
+    outside.write({ go: "" });
+    const verdicts = (await Promise.all(landings)).map(({ candidates }) => candidates[0].kind);
+    expect(verdicts.sort()).toEqual(["failed", "landed"]);
+    expect(box.sh(`git ls-tree --name-only ${into} left right other`)).toMatch(/^(left\nother|other\nright)$/);
+    expect(outside.read("checked").split("\n").slice(1)).toEqual([box.sh(`git rev-parse ${into}^{tree}`), ""]);
+  });
 });
 
 test("the lease ends with its holder, and at its time cap", async () => {

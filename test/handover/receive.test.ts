@@ -64,13 +64,13 @@ test("a plain branch is received on --base, and followed as it grows", async () 
   const there = await box.take({ base: "main~2" });
   expect(there.result).toMatchObject({ source: "branch", anchor: box.sh("git rev-parse main~2") });
   expect((await box.project.receive("auth")).kind).toBe("current");
-  there.write({ "a.txt": "mine" });
+  const other = there.sh("git switch -qc other; git rev-parse HEAD; echo mine > a.txt");
   expect((await box.project.receive("auth")).kind).toBe("local-work-preserved");
 
   const tip = net.seed.sh("git commit -q --allow-empty -m more; git push -q origin old:auth; git rev-parse HEAD");
   const { result } = await box.take();
-  expect(there.sh(`git rev-parse auth; git status --porcelain; git show ${result.strandedRef}:a.txt`)).toBe(
-    `${tip}\nmine`,
+  expect(there.sh(`git rev-parse auth other; git status --porcelain; git show ${result.strandedRef}:a.txt`)).toBe(
+    `${tip}\n${other}\nmine`,
   );
 });
 
@@ -86,6 +86,16 @@ test("a realignment spares a branch that HEAD has strayed onto, and `undo` rever
   expect(here.sh("git branch --show-current; git rev-parse HEAD old")).toBe(`auth\n${own}\n${net.tip("old")}`);
   await here.workspace.undo();
   expect(here.state()).toEqual(strayed);
+
+  // Without a branch of the workspace's name, only one that has held the anchor goes back to it.
+  here.sh("git branch -m auth renamed");
+  await laptop.project.receive("auth");
+  expect(here.sh("git branch --show-current; git rev-parse HEAD old")).toBe(
+    `${here.workspace.anchor}\n${net.tip("old")}`,
+  );
+  here.sh("git checkout -qB renamed old");
+  await laptop.project.receive("auth");
+  expect(here.sh("git branch --show-current; git rev-parse HEAD")).toBe(`renamed\n${here.workspace.anchor}`);
 });
 
 test("a shallow mirror proves nothing, and the real remote is asked next", async () => {
@@ -132,28 +142,48 @@ test("no hook or setup command runs, and a link that arrives is not written thro
   expect([there.files(), box.exists("ran"), outside.files()]).toEqual([here.files(), false, {}]);
 });
 
-test("a damaged hand-over is refused before anything is written", async () => {
+test("a damaged hand-over is refused before anything is written or made", async () => {
   const net = fleet();
   const { box, here } = await net.pair();
   const { commit } = await here.workspace.send();
-  const there = await box.take();
   const rewrite = (edit) =>
     net.origin.sh(
       `git update-ref ${REF} $(git cat-file commit ${commit} | sed '${edit}' | git hash-object -w -t commit --stdin)`,
     );
-  const refuses = (text) => expectRefusal(there, () => box.project.receive("auth"), "refused", text);
+  const [blob, head] = net.origin.sh("git rev-parse main:a.txt main^{tree}").split("\n");
+  const treeOf = (...entries) => net.origin.sh("git mktree", `${entries.join("\n")}\n`);
+  const holding = (...entries) => rewrite(`1s/.*/tree ${treeOf(...entries)}/`);
+  const refuses = async (text) => {
+    await expect(box.project.receive("auth")).rejects.toThrow(text);
+    expect(box.project.workspaces()).toHaveLength(1);
+  };
 
-  const inner = net.origin.sh("printf '100644 blob %s\\tfile\\n' $(echo x | git hash-object -w --stdin) | git mktree");
-  for (const name of ["..", ".git", ".GIT", "git~1"]) {
-    rewrite(`1s/.*/tree ${net.origin.sh("git mktree", `40000 tree ${inner}\t${name}\n`)}/`);
+  for (const name of ["..", ".git", "git~1"]) {
+    holding(`40000 tree ${head}\t${name}`);
     await refuses(/would leave the workspace or enter a \.git/);
   }
-  rewrite('s|"marks":|"paused":{"operation":"merge","files":{"hooks/x":""},"refs":{},"commits":[]},&|');
-  await refuses(/is not one/);
-  rewrite("s|refs/heads/auth|refs/heads/../../config|");
-  await refuses(/is not one/);
+  const tenOf = (tree) => [..."0123456789"].map((name) => `40000 tree ${tree}\t${name}`);
+  holding(...tenOf([..."12345678"].reduce((tree) => treeOf(...tenOf(tree)), head)));
+  await refuses(/more than 1,000,000 new or changed paths/);
+  const mark = (flags) => JSON.stringify({ path: "a.txt", mode: 0o100644, oid: blob, flags });
+  for (const edit of [
+    's|"marks":|"paused":{"operation":"merge","files":{"hooks/x":""},"refs":{},"commits":[]},&|',
+    "s|refs/heads/auth|refs/heads/../../config|",
+    `s|"staged":"[^"]*"|"staged":"${blob}"|`,
+    `s|"marks":.|&${mark(0x1000)}|`,
+  ]) {
+    rewrite(edit);
+    await refuses(/is not one/);
+  }
   rewrite('s/"format":1/"format":2/');
-  await refuses(/Upgrade Coppice/);
+  await refuses(/has format 2/);
+
+  holding(`40000 tree ${head}\t.GIT`);
+  await expectRefusal(here, () => here.project.receive("auth"), "refused", /enter a \.git/);
+  net.origin.sh(`git update-ref ${REF} ${blob}`);
+  await expectRefusal(here, () => here.project.receive("auth"), "refused", /is not one.*--replace/);
+  const { strandedRef } = await here.workspace.send({ replace: true });
+  expect([here.sh(`git rev-parse ${strandedRef}`), (await box.take()).state()]).toEqual([blob, here.state()]);
 });
 
 test("a partial clone gets every blob of the work, since the remote may drop them", async () => {

@@ -69,7 +69,16 @@ test("its own earlier tip is replaced after a rebase on either machine, but neve
   await here.workspace.rebase();
   await here.workspace.send();
   const there = await (await net.machine("box")).take();
-  expect(await there.workspace.submit()).toMatchObject({ kind: "submitted", receipt: { base } });
+  expect(await there.workspace.submit()).toMatchObject({
+    kind: "submitted",
+    receipt: { base },
+    strandedRef: undefined,
+  });
+  const dropped = there.sh(
+    "git rev-parse HEAD; git reset -q HEAD~1; echo other > c.txt; git config remote.origin.mirror true",
+  );
+  const { strandedRef } = await there.workspace.submit({ message: "Other" });
+  expect(there.sh(`git rev-parse ${strandedRef}`)).toBe(dropped);
 
   const theirs = net.seed.sh(
     "git pull -q origin auth; git commit -q --allow-empty -m review; git push -q origin HEAD:auth; git rev-parse HEAD",

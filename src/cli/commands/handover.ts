@@ -24,6 +24,8 @@ const WHY_LEFT: Record<LeftBehind["reason"], string> = {
   "forbidden-name": "git forbids this name",
 };
 
+const WITHHELD = "Withheld, for a paused operation, or a file that is private, ignored or filtered today";
+
 const RECEIVE_EXITS: Partial<Record<ReceiveOutcome | "partial" | "dry-run", number>> = {
   "ancestry-unknown": Exit.incomplete,
   unreachable: Exit.incomplete,
@@ -47,11 +49,7 @@ export async function send(cli: Invocation, flags: SendOptions): Promise<Reply> 
   const lines = [
     plain(wordSending(result, workspace.name, flags)),
     ...(history?.sent.length ? [`With ${count(history.sent.length, "earlier checkpoint")}.`] : []),
-    ...(history?.withheld.length
-      ? [
-          `Withheld, for a paused operation or a private or ignored file in a commit: checkpoint ${history.withheld.join(", ")}`,
-        ]
-      : []),
+    ...(history?.withheld.length ? [`${WITHHELD}: checkpoint ${history.withheld.join(", ")}`] : []),
     ...wordReplaced(strandedRef),
     ...(result.kind === "unchanged" ? [] : section("Untracked files:", result.untracked, wordPath)),
     ...wordLeft("Left on this machine:", result.left),
@@ -119,7 +117,7 @@ export async function submit(cli: Invocation, flags: SubmitOptions): Promise<Rep
 }
 
 export function wordHandover(handover: HandoverStatus | undefined): string[] {
-  if (handover === undefined) return [];
+  if (handover === undefined || (handover.kind === "never-sent" && !handover.unsent)) return [];
   const { kind, remote, unsent } = handover;
   const verdict = !unsent ? "Nothing unsent" : kind === "unknown" ? "Perhaps unsent work" : "Unsent work";
   return [plain(`${verdict}: ${STATUS_WORDS[kind](remote)}.`)];

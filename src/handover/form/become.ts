@@ -8,9 +8,9 @@ import { DEFAULT_FOLDER, gitModeOf } from "../../files/entry.js";
 import { addNestedTree, Mode, type Oid } from "../../git/objects.js";
 import { attributeFilesAbove, commitsOf, type Form } from "./form.js";
 import { checkAgainstDisk, type Here } from "./here.js";
-import { isSafePath } from "./names.js";
+import { requireSafe, safeChanges } from "./safety.js";
 import { joinIndex } from "./stored-index.js";
-import { diffTrees, findInTree, type Leaf, leafOf, sameLeaf } from "./trees.js";
+import { findInTree, type Leaf, leafOf, sameLeaf } from "./trees.js";
 import type { Workbench } from "./workbench.js";
 
 export type Move = Pick<Request, "operation" | "dryRun" | "edits" | "superseded" | "conclude">;
@@ -38,22 +38,19 @@ export async function planForm(
   const { objects, held } = bench;
   const { local } = here;
   const changes = new Map(
-    (await diffTrees(objects, local.files, target.files)).map(({ path, after }) => [path, after]),
+    (await safeChanges(objects, local.files, target.files)).map(({ path, after }) => [path, after]),
   );
-  const restaged = await diffTrees(objects, local.staged, target.staged);
-  for (const [path, leaf] of changes) requireSafe(path, leaf);
-  for (const { path, after } of restaged) requireSafe(path, after);
+  const restaged = await safeChanges(objects, local.staged, target.staged);
   for (const mark of target.marks) requireSafe(mark.path, mark);
 
   // A path stays outside the sparse checkout unless there is something to see in it.
   const absent = new Set(local.absent);
-  const touched = [...changes.keys(), ...[...restaged, ...target.marks].map(({ path }) => path)];
+  const marked = new Set(target.marks.map(({ path }) => path));
+  const touched = [...changes.keys(), ...restaged.map(({ path }) => path), ...marked];
   for (const path of touched.filter((path) => local.absent.has(path))) {
-    const [file, staged] = [
-      await findInTree(objects, target.files, path),
-      await findInTree(objects, target.staged, path),
-    ];
-    const staysAbsent = leafOf(staged) && sameLeaf(file, staged) && !target.marks.some((mark) => mark.path === path);
+    const file = await findInTree(objects, target.files, path);
+    const staged = await findInTree(objects, target.staged, path);
+    const staysAbsent = leafOf(staged) && sameLeaf(file, staged) && !marked.has(path);
     if (!staysAbsent) absent.delete(path);
     if (staysAbsent || !leafOf(file)) changes.delete(path);
     else changes.set(path, file);
@@ -109,11 +106,4 @@ async function findRules({ objects }: Workbench, from: Oid, to: Oid, paths: read
     }
   }
   return rules;
-}
-
-function requireSafe(path: BytePath, leaf: Leaf | undefined): void {
-  if (leaf === undefined || isSafePath(path, leaf.mode)) return;
-  throw new CoppiceError("refused", `The path "${toText(path)}" would leave the workspace or enter a .git.`, {
-    hint: "Nothing was changed. Coppice never sends such a path, so find out who pushed it.",
-  });
 }

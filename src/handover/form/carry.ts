@@ -1,9 +1,10 @@
-import type { BytePath } from "../../core/paths.js";
+import { ancestorsOf, type BytePath } from "../../core/paths.js";
 import { IndexFlag } from "../../git/index-file.js";
 import type { Oid } from "../../git/objects.js";
 import type { Git } from "../../git/run.js";
 import { type Form, isStaged } from "./form.js";
-import { findInTree, leafOf } from "./trees.js";
+import type { FormObjects } from "./objects.js";
+import { diffTrees, editTree, findInTree, folderOf, leafOf, sameLeaf } from "./trees.js";
 import type { Workbench } from "./workbench.js";
 
 export type Merged<T> = { readonly kind: "merged"; readonly result: T } | Conflict;
@@ -23,10 +24,23 @@ export async function mergeCommits(git: Git, ours: Oid, theirs: Oid): Promise<Me
   return exitCode === 0 ? { kind: "merged", result: tree } : { kind: "conflict", paths };
 }
 
+/** What git's merge would give where the two sides have changed different files, and no folder of the other's. */
+export async function mergeApart(objects: FormObjects, from: Oid, to: Oid, onto: Oid): Promise<Oid | undefined> {
+  if (from === to || to === onto) return onto;
+  if (from === onto) return to;
+  const changes = await diffTrees(objects, from, to);
+  for (const path of new Set(changes.flatMap(({ path }) => [path, ...ancestorsOf(path)]))) {
+    const sides = await Promise.all([from, onto, to].map((tree) => findInTree(objects, tree, path)));
+    // A folder that comes or goes may be a rename, which would take the other side's new files along.
+    if (!sameLeaf(sides[0], sides[1]) && !sides.every(folderOf)) return undefined;
+  }
+  return editTree(objects, onto, new Map(changes.map(({ path, after }) => [path, after])));
+}
+
 /** Applies to the tree `onto` the change between the trees `from` and `to`. */
 export async function carryChange({ objects, git }: Workbench, from: Oid, to: Oid, onto: Oid): Promise<Merged<Oid>> {
-  if (from === to || to === onto) return { kind: "merged", result: onto };
-  if (from === onto) return { kind: "merged", result: to };
+  const result = await mergeApart(objects, from, to, onto);
+  if (result !== undefined) return { kind: "merged", result };
   // Git 2.39 cannot be told a merge base, so it gets three commits that have just that one.
   const commitOf = (tree: Oid, ...parents: Oid[]) => objects.addCommit({ tree, parents, message: "Merge input\n" });
   const base = commitOf(from);

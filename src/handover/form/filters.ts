@@ -1,15 +1,17 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { LockedWorkspace } from "../../checkpoints/locked-workspace.js";
 import { inspect } from "../../checkpoints/restore/disk.js";
-import { CoppiceError } from "../../core/errors.js";
+import { CoppiceError, ifExists } from "../../core/errors.js";
 import { type BytePath, onDisk, parentOf, toBuffer, toBytePath, toText } from "../../core/paths.js";
 import { type Content, isContent } from "../../files/entry.js";
 import { emptyIndex, readIndex } from "../../git/index-reader.js";
 import type { Oid } from "../../git/objects.js";
 import { isGitFailure } from "../../git/remote.js";
 import type { Git } from "../../git/run.js";
+import { attributeFilesAbove } from "./form.js";
 import type { FormObjects } from "./objects.js";
+import type { Direction, Settings } from "./settings.js";
 import type { Leaf, TreeEdits } from "./trees.js";
 
 export type Leaves = ReadonlyMap<BytePath, Leaf>;
@@ -24,7 +26,7 @@ export interface CleanRequest {
   readonly namesOnly?: boolean;
 }
 
-type Direction = "clean" | "smudge";
+const PASSAGE = { clean: "put into Git's form", smudge: "checked out" };
 
 const SCRATCH_INDEX = {
   "core.sparseCheckout": "false",
@@ -38,12 +40,11 @@ const IN_WORKSPACE = 'cd "$COPPICE_TOP" && export GIT_WORK_TREE="$COPPICE_TOP" &
 
 /** Passes files through the repository's filters and line-ending rules. Git does it, on an index of just those files. */
 export class Filters {
-  private commands: Promise<[key: string, command: string][]> | undefined;
-
   constructor(
     private readonly held: LockedWorkspace,
     private readonly git: Git,
     private readonly objects: FormObjects,
+    private readonly settings: Settings,
     private readonly remote: string,
   ) {}
 
@@ -72,13 +73,8 @@ export class Filters {
       for (const path of leaves.keys()) {
         const entry = await inspect({ ...this.held, root: toBytePath(tree) }, path);
         if (!isContent(entry)) {
-          throw new CoppiceError(
-            "too-large",
-            `"${toText(path)}" is too large for a checkpoint, so nothing was changed.`,
-            {
-              hint: "Raise max-file-mib in coppice.toml.",
-            },
-          );
+          const message = `"${toText(path)}" is too large for a checkpoint, so nothing was changed.`;
+          throw new CoppiceError("too-large", message, { hint: "Raise max-file-mib in coppice.toml." });
         }
         written.set(path, entry);
         await this.held.pace.step("reading");
@@ -87,31 +83,32 @@ export class Filters {
     });
   }
 
-  /** Those of `paths` that today's attributes give a filter. */
-  async findFiltered(paths: readonly BytePath[]): Promise<Set<BytePath>> {
-    if (paths.length === 0 || (await this.readCommands()).length === 0) return new Set();
+  /** The filter that today's attributes give each of `paths`, whether or not it is set up here. */
+  async driversOf(paths: readonly BytePath[]): Promise<Map<BytePath, string>> {
+    if (paths.length === 0 || !(await this.mayBeFiltered(paths))) return new Map();
     const fields = await this.git.fields(["check-attr", "-z", "--stdin", "filter"], { input: joinPaths(paths) });
-    return new Set(paths.filter((_, at) => !/^(unspecified|unset)$/.test(`${fields[3 * at + 2]}`)));
+    const drivers = paths.map((path, at) => [path, toText(`${fields[3 * at + 2]}`)] as const);
+    return new Map(drivers.filter(([, driver]) => !/^(unspecified|unset|set)$/.test(driver)));
   }
 
-  async hasLfs(): Promise<boolean> {
-    return (await this.readCommands()).some(([key]) => key.startsWith("filter.lfs."));
+  /** The filters that are set up on this machine. */
+  async drivers(direction: Direction): Promise<string[]> {
+    const commands = await this.settings.filterCommands();
+    return commands.filter(({ role }) => role === direction || role === "process").map(({ driver }) => driver);
   }
 
   /** Git takes the raw content where a filter fails, unless the filter is marked as required. */
   async strictConfig(direction: Direction): Promise<Record<string, string>> {
-    const keys = (await this.readCommands()).map(([key]) => key);
-    const used = keys.filter((key) => key.endsWith(`.${direction}`) || key.endsWith(".process"));
-    return Object.fromEntries(used.map((key) => [key.replace(/\w+$/, "required"), "true"]));
+    return Object.fromEntries((await this.drivers(direction)).map((driver) => [`filter.${driver}.required`, "true"]));
   }
 
-  private readCommands(): Promise<[string, string][]> {
-    const args = ["config", "-z", "--get-regexp", "^filter\\..*\\.(clean|smudge|process)$"];
-    this.commands ??= this.git.fields(args, { accept: [0, 1] }).then((fields) => {
-      const settings = new Map(fields.map((field) => toText(field).split(/\n(.*)/s, 2) as [string, string]));
-      return [...settings].filter(([, command]) => command);
-    });
-    return this.commands;
+  /** Most machines have LFS set up, so that alone is no reason to ask git. */
+  private async mayBeFiltered(paths: readonly BytePath[]): Promise<boolean> {
+    const files = attributeFilesAbove(paths).map((path) => onDisk(this.held.root, path));
+    const local = join(`${this.held.checkout?.commonDir}`, "info", "attributes");
+    const namesFilter = (file: string | Buffer) =>
+      ifExists(() => statSync(file, { throwIfNoEntry: false }))?.isFile() && readFileSync(file).includes("filter=");
+    return [...files, local].some(namesFilter) || (await this.drivers("clean")).some((driver) => driver !== "lfs");
   }
 
   private async withScratch<T>(
@@ -128,8 +125,8 @@ export class Filters {
       return await work(this.git.with({ env: { GIT_INDEX_FILE: index }, config }), { tree, index });
     } catch (cause) {
       if (!isGitFailure(cause)) throw cause;
-      throw new CoppiceError("refused", `A file could not pass its ${direction} filter: ${cause.message}`, {
-        hint: "Nothing was changed. Repair that filter, then try again.",
+      throw new CoppiceError("refused", `A file could not be ${PASSAGE[direction]}: ${cause.message}`, {
+        hint: `Nothing was changed. If git names a ${direction} filter, repair that, then try again.`,
         cause,
       });
     } finally {
@@ -144,8 +141,10 @@ export class Filters {
       await this.held.objects.writeTo(onDisk(toBytePath(tree), path), oid, 0o600);
     }
     // LFS measures the file in its working folder, so it must see the stored one.
-    const commands = (await this.readCommands()).filter(([key]) => !key.startsWith("filter.lfs."));
-    const config = Object.fromEntries(commands.map(([key, command]) => [key, IN_WORKSPACE + command]));
+    const commands = (await this.settings.filterCommands()).filter(({ driver }) => driver !== "lfs");
+    const config = Object.fromEntries(
+      commands.map(({ driver, role, command }) => [`filter.${driver}.${role}`, IN_WORKSPACE + command]),
+    );
     return git.with({ cwd: tree, env: { GIT_WORK_TREE: tree, COPPICE_TOP: toText(this.held.root) }, config });
   }
 }

@@ -1,8 +1,9 @@
 import { type Checkout, endsOf, type LockedWorkspace } from "../../checkpoints/locked-workspace.js";
 import { CoppiceError } from "../../core/errors.js";
 import type { ObjectSource } from "../../files/manifest.js";
-import { type ObjectFolder, objectFoldersOf } from "../../git/object-folder.js";
-import { ObjectReader } from "../../git/object-reader.js";
+import { readLoose } from "../../git/loose.js";
+import { type ObjectFolder, objectFoldersOf, readShallow } from "../../git/object-folder.js";
+import { ObjectReader, withReader } from "../../git/object-reader.js";
 import {
   type Commit,
   decodeCommit,
@@ -17,11 +18,13 @@ import {
   type Oid,
 } from "../../git/objects.js";
 import { encodePack } from "../../git/pack.js";
+import type { Git } from "../../git/run.js";
 import { keepAlive } from "../../store/transfer.js";
 
 /** What each open workspace used last time. The next hand-over reads mostly the same trees. */
 const lastUsed = new WeakMap<object, ReadonlyMap<Oid, Buffer>>();
 const MOST_REMEMBERED = 4 * 2 ** 20;
+const FEW_COMMITS = 100;
 
 /**
  * Reads objects from the store or the repository, whichever has them. New ones stay in memory
@@ -77,15 +80,17 @@ export class FormObjects implements ObjectSource, ObjectSink {
 
   /** Writes into the repository what it lacks of these new commits, and of these trees. */
   async publish({ commits = [], trees = [] }: { commits?: readonly Oid[]; trees?: readonly Oid[] }): Promise<void> {
-    const newCommits = new Set(commits.filter((oid) => this.made.has(oid)));
+    for (const folder of this.folders) folder.refresh();
+    const has = (oid: Oid) => this.folders.some((folder) => folder.has(oid));
+    const isNew = (oid: Oid) => this.made.has(oid) && !has(oid);
+    const newCommits = new Set(commits.filter(isNew));
     const roots = [...trees];
     for (const oid of newCommits) {
       const { tree, parents } = await this.commit(oid);
       roots.push(tree);
-      for (const parent of parents) if (this.made.has(parent)) newCommits.add(parent);
+      for (const parent of parents.filter(isNew)) newCommits.add(parent);
     }
-    for (const folder of this.folders) folder.refresh();
-    const lacking = await this.findLacking(roots, (oid) => this.folders.some((folder) => folder.has(oid)));
+    const lacking = await this.findLacking(roots, has);
     // A blob that is nowhere is one that a partial clone has not fetched.
     const blobs = [...lacking.blobs].filter((oid) => this.made.has(oid) || this.held.objects.has(oid));
     const outgoing = new Map<Oid, GitObject>();
@@ -100,16 +105,23 @@ export class FormObjects implements ObjectSource, ObjectSink {
     await this.checkout.git.run(["unpack-objects", "-q"], { input: pack });
   }
 
-  /** Copies into the store what it lacks of these. The commits and blobs must be in the repository. */
+  /** Copies into the store what it lacks of these. The blobs, and all commits but new ones, must be in the repository. */
   async keep({ commits, trees }: { commits: readonly Oid[]; trees: readonly Oid[] }): Promise<void> {
-    const { objects } = this.held;
+    const { objects, pace } = this.held;
     const ends = endsOf(this.held, this.checkout);
+    const recent = this.findRecent(commits);
     // With its tree in place, a commit is copied without a listing of all that it holds.
-    const roots = [...trees, ...(await Promise.all(commits.map((oid) => this.treeOf(oid))))];
+    const roots = [...trees, ...(await Promise.all([...(recent?.keys() ?? commits)].map((oid) => this.treeOf(oid))))];
     const lacking = await this.findLacking(roots, (oid) => objects.has(oid));
+    for (const oid of lacking.blobs) {
+      const blob = this.atHand(oid);
+      if (blob) objects.add("blob", blob);
+      await (objects.relieve() ?? pace.step("reading"));
+    }
     await keepAlive(ends, { commits: [], others: [...lacking.blobs] });
     for (const oid of lacking.trees) objects.add("tree", await this.read(oid));
-    await keepAlive(ends, { commits, others: [] });
+    if (recent) for (const content of recent.values()) objects.add("commit", content);
+    else await this.publish({ commits }).then(() => keepAlive(ends, { commits, others: [] }));
   }
 
   async close(): Promise<void> {
@@ -123,6 +135,21 @@ export class FormObjects implements ObjectSource, ObjectSink {
     lastUsed.set(this.held.ledger, remembered);
     for (const folder of this.folders) folder.close();
     await this.reader.close();
+  }
+
+  /** All commits behind `tips` that the store lacks, if they are few and can be read without git. */
+  private findRecent(tips: readonly Oid[]): Map<Oid, Buffer> | undefined {
+    const shallow = readShallow(this.checkout.commonDir);
+    const recent = new Map<Oid, Buffer>();
+    const reached = new Set(tips);
+    for (const oid of reached) {
+      if (this.held.objects.has(oid)) continue;
+      const content = this.atHand(oid);
+      if (content === undefined || shallow.has(oid) || recent.size === FEW_COMMITS) return undefined;
+      recent.set(oid, content);
+      for (const parent of decodeCommit(content).parents) reached.add(parent);
+    }
+    return recent;
   }
 
   /** Trees come leaves first. */
@@ -140,15 +167,34 @@ export class FormObjects implements ObjectSource, ObjectSink {
     return { trees, blobs };
   }
 
-  private async load(oid: Oid): Promise<Buffer> {
+  /** What can be read without starting git. */
+  private atHand(oid: Oid): Buffer | undefined {
     const { ledger, objects } = this.held;
-    const known = this.made.get(oid)?.content ?? lastUsed.get(ledger)?.get(oid);
-    if (known) return known;
-    if (objects.has(oid)) return objects.read(oid);
-    const object = await this.reader.read(oid);
-    if (object) return object.content;
-    throw new CoppiceError("damaged", `The repository lacks object ${oid}.`, {
-      hint: "Run `git fsck`, and repair what it reports.",
-    });
+    const known = (this.made.get(oid) ?? objects.inMemory(oid))?.content ?? lastUsed.get(ledger)?.get(oid);
+    return known ?? readLoose(this.checkout.commonDir, oid)?.content;
   }
+
+  private async load(oid: Oid): Promise<Buffer> {
+    const { objects } = this.held;
+    const known = this.atHand(oid);
+    if (known) return known;
+    return objects.has(oid) ? objects.read(oid) : readFrom(this.reader, oid);
+  }
+}
+
+/** A repository's objects, for those who have no workspace yet. */
+export function withObjectsOf<T>(
+  git: Git,
+  format: ObjectFormat,
+  work: (objects: ObjectSource) => Promise<T>,
+): Promise<T> {
+  return withReader(git, (reader) => work({ format, read: (oid) => readFrom(reader, oid) }));
+}
+
+async function readFrom(reader: ObjectReader, oid: Oid): Promise<Buffer> {
+  const object = await reader.read(oid);
+  if (object) return object.content;
+  throw new CoppiceError("damaged", `The repository lacks object ${oid}.`, {
+    hint: "Run `git fsck`, and repair what it reports.",
+  });
 }

@@ -1,15 +1,25 @@
-import type { Capture, GitState, Snapshot } from "../../checkpoints/capture.js";
+import { type Capture, type GitState, type Snapshot, sameSnapshot } from "../../checkpoints/capture.js";
 import { isRepository, TreeReader } from "../../checkpoints/compare.js";
-import { ancestorsOf, type BytePath } from "../../core/paths.js";
+import { ancestorsOf, type BytePath, nameOf } from "../../core/paths.js";
+import { isEnvFile, loadCoverage } from "../../files/coverage.js";
 import { isContent } from "../../files/entry.js";
 import { Mode, type Oid } from "../../git/objects.js";
 import type { Paused } from "../../git/paused.js";
 import type { LeftBehindReason } from "../public.js";
-import type { Leaves } from "./filters.js";
+import { joinPaths, type Leaves } from "./filters.js";
 import { attributeFilesAbove, type Form } from "./form.js";
-import { isSafePath } from "./names.js";
+import { isSafePath } from "./safety.js";
 import { type LocalEntries, type SplitIndex, splitIndex } from "./stored-index.js";
-import { diffTrees, editTree, findInTree, type Leaf, type LeafChange, leafOf, type TreeEdits } from "./trees.js";
+import {
+  diffTrees,
+  editTree,
+  findInTree,
+  isFile,
+  type Leaf,
+  type LeafChange,
+  leafOf,
+  type TreeEdits,
+} from "./trees.js";
 import type { Workbench } from "./workbench.js";
 
 /** The form of a state of this workspace, with what the form leaves out. */
@@ -26,12 +36,20 @@ export interface Survey extends SplitIndex {
   readonly left: Map<BytePath, LeftBehindReason>;
 }
 
+/** What each bench read last. The filters need not run again on the same files. */
+const lastRead = new WeakMap<Workbench, { snapshot: Snapshot; form: LocalForm }>();
+
 /** The present state in Git's form. With `namesOnly`, the repository gains no object. */
 export async function readPresent(bench: Workbench, present: Capture, { namesOnly = false } = {}): Promise<LocalForm> {
+  const { snapshot } = present;
+  const known = lastRead.get(bench);
+  if (known && sameSnapshot(known.snapshot, snapshot)) return known.form;
   const survey = await surveyPresent(bench, present);
-  const paths = survey.changes.filter(({ after }) => needsCleaning(after)).map(({ path }) => path);
-  const indexed = await findIndexed(bench, survey, paths);
-  return finishForm(bench, present.snapshot, survey, await bench.filters.clean({ paths, indexed, namesOnly }));
+  const paths = survey.changes.filter(({ after }) => isFile(after)).map(({ path }) => path);
+  const indexed = await findIndexed(bench, survey.staged, paths);
+  const form = await finishForm(bench, snapshot, survey, await bench.filters.clean({ paths, indexed, namesOnly }));
+  if (!namesOnly) lastRead.set(bench, { snapshot, form });
+  return form;
 }
 
 export async function surveyPresent(bench: Workbench, present: Capture): Promise<Survey> {
@@ -52,8 +70,8 @@ export async function readPast(
   today: Snapshot,
 ): Promise<LocalForm> {
   const { filters, objects } = bench;
-  const changes = survey.changes.filter(({ after }) => needsCleaning(after));
-  const filteredToday = await filters.findFiltered(changes.map(({ path }) => path));
+  const changes = survey.changes.filter(({ after }) => isFile(after));
+  const filteredToday = await filters.driversOf(changes.map(({ path }) => path));
   const cleaned: TreeEdits = new Map();
   for (const isFiltered of [true, false]) {
     const group = changes.filter(({ path }) => filteredToday.has(path) === isFiltered);
@@ -61,21 +79,28 @@ export async function readPast(
     const stored = new Map<BytePath, Oid>();
     for (const path of attributeFilesAbove(paths)) {
       const leaf = await findInTree(objects, (isFiltered ? today : snapshot).files.tree, path);
-      if (needsCleaning(leaf)) stored.set(path, leaf.oid);
+      if (isFile(leaf)) stored.set(path, leaf.oid);
     }
     for (const { path, after } of group) stored.set(path, (after as Leaf).oid);
-    const results = await filters.clean({ paths, indexed: await findIndexed(bench, survey, paths), stored });
+    const results = await filters.clean({ paths, indexed: await findIndexed(bench, survey.staged, paths), stored });
     for (const { path, after } of group)
       cleaned.set(path, { mode: (after as Leaf).mode, oid: results.get(path)?.oid as Oid });
   }
   return finishForm(bench, snapshot, survey, cleaned);
 }
 
-export async function surveySnapshot({ objects }: Workbench, snapshot: Snapshot): Promise<Survey> {
+export async function surveySnapshot(bench: Workbench, snapshot: Snapshot): Promise<Survey> {
+  const { objects } = bench;
   const { head, index } = snapshot.git as GitState;
   const disk = new TreeReader(objects, snapshot.files);
   const headTree = await objects.treeOf(head.commit);
-  const split = await splitIndex(objects, { index, headTree }, async (path) => (await disk.entry(path)) !== undefined);
+  const isOnDisk = async (path: BytePath) => (await disk.entry(path)) !== undefined;
+  const split = await splitIndex(
+    objects,
+    { index, headTree },
+    { isOnDisk, isPrivate: await privacyOf(bench, headTree) },
+  );
+  const marked = new Set(split.marks.map(({ path }) => path));
   const left = new Map<BytePath, LeftBehindReason>(split.withheld.map(({ path }) => [path, "private"]));
 
   const isOwnFolder = async (path: BytePath, before: Leaf | undefined) => {
@@ -88,13 +113,29 @@ export async function surveySnapshot({ objects }: Workbench, snapshot: Snapshot)
     (await Promise.all([path, ...ancestorsOf(path)].map((at) => disk.entry(at)))).some((at) => at?.kind === "skipped");
   const changes = [];
   for (const change of await diffTrees(objects, split.staged, snapshot.files.tree, isOwnFolder)) {
-    const { path, after } = change;
+    const { path, before, after } = change;
     const entry = after && (await disk.entry(path));
-    if (isContent(entry) && entry.private) left.set(path, "private");
+    // After `git rm --cached .env`, HEAD still has the name, but the file is the user's own.
+    const isUntrackedEnv = isEnvFile(nameOf(path)) && !before && !marked.has(path);
+    if (isContent(entry) && (entry.private || isUntrackedEnv || left.has(path))) left.set(path, "private");
     else if (after && !isSafePath(path, after.mode)) left.set(path, "forbidden-name");
     else if (after || !(split.absent.has(path) || (await isSkipped(path)))) changes.push(change);
   }
   return { ...split, changes, left };
+}
+
+/** Tells which staged files are private. To git, staging a file ends its being ignored; here it does not. */
+async function privacyOf({ objects, held, git }: Workbench, headTree: Oid) {
+  const { isListed } = await loadCoverage(held.root, held.config);
+  const isIgnored = async (path: BytePath) => {
+    const asked = { input: joinPaths([`./${path}`]), accept: "any" } as const;
+    return (await git.run(["check-ignore", "--no-index", "-z", "--stdin"], asked)).exitCode !== 1;
+  };
+  return async (path: BytePath) => {
+    const isEnv = isEnvFile(nameOf(path));
+    if (!(isEnv || isListed(path)) || leafOf(await findInTree(objects, headTree, path))) return false;
+    return isEnv || isIgnored(path);
+  };
 }
 
 async function finishForm(
@@ -118,17 +159,13 @@ async function finishForm(
   };
 }
 
-async function findIndexed({ objects }: Workbench, { staged }: Survey, paths: readonly BytePath[]): Promise<Leaves> {
+export async function findIndexed({ objects }: Workbench, staged: Oid, paths: readonly BytePath[]): Promise<Leaves> {
   const indexed = new Map<BytePath, Leaf>();
   for (const path of [...attributeFilesAbove(paths), ...paths]) {
     const leaf = leafOf(await findInTree(objects, staged, path));
     if (leaf) indexed.set(path, leaf);
   }
   return indexed;
-}
-
-function needsCleaning(leaf: Leaf | undefined): leaf is Leaf {
-  return leaf?.mode === Mode.file || leaf?.mode === Mode.executable;
 }
 
 /** Filters and line endings make a file differ from its blob. The index knows if it has not changed since git saw it. */

@@ -1,11 +1,10 @@
-import { type BytePath, byPath, nameOf } from "../../core/paths.js";
-import { isEnvFile } from "../../files/coverage.js";
+import { type BytePath, byPath } from "../../core/paths.js";
 import { type IndexEntry, IndexFlag, inIndexOrder } from "../../git/index-file.js";
 import { layerFlags, layerName } from "../../git/index-trees.js";
 import { decodeTree, encodeTree, Mode, type Oid } from "../../git/objects.js";
 import { type Form, isStaged } from "./form.js";
 import type { FormObjects } from "./objects.js";
-import { diffTrees, editTree, findInTree, leafOf, type TreeEdits } from "./trees.js";
+import { diffTrees, editTree, findInTree, type TreeEdits } from "./trees.js";
 
 /** What an index holds that belongs to this machine alone. */
 export interface LocalEntries {
@@ -17,11 +16,17 @@ export interface LocalEntries {
 
 export type SplitIndex = Pick<Form, "staged" | "marks"> & LocalEntries;
 
-/** Takes a checkpoint's index apart. `isOnDisk` tells a sparse checkout from a flag set by hand. */
+export interface PathTests {
+  /** Tells a sparse checkout from a flag set by hand. */
+  isOnDisk(path: BytePath): Promise<boolean>;
+  isPrivate(path: BytePath): Promise<boolean>;
+}
+
+/** Takes a checkpoint's index apart. */
 export async function splitIndex(
   objects: FormObjects,
   { index, headTree }: { index: Oid; headTree: Oid },
-  isOnDisk: (path: BytePath) => Promise<boolean>,
+  { isOnDisk, isPrivate }: PathTests,
 ): Promise<SplitIndex> {
   let plain = objects.emptyTree;
   const flagged: IndexEntry[] = [];
@@ -34,8 +39,6 @@ export async function splitIndex(
   }
   const edits: TreeEdits = new Map();
   const [marks, withheld, absent] = [[] as IndexEntry[], [] as IndexEntry[], new Set<BytePath>()];
-  const isPrivate = async (path: BytePath) =>
-    isEnvFile(nameOf(path)) && !leafOf(await findInTree(objects, headTree, path));
   for (const entry of flagged) {
     if (await isPrivate(entry.path)) {
       withheld.push(entry);

@@ -86,20 +86,31 @@ export function leafOf(entry: Leaf | undefined): Leaf | undefined {
   return entry?.mode === Mode.tree ? undefined : entry;
 }
 
-function folderOf(entry: Leaf | undefined): Oid | undefined {
+export function isFile(leaf: Leaf | undefined): leaf is Leaf {
+  return leaf?.mode === Mode.file || leaf?.mode === Mode.executable;
+}
+
+export function folderOf(entry: Leaf | undefined): Oid | undefined {
   return entry?.mode === Mode.tree ? entry.oid : undefined;
+}
+
+/** Early versions of git wrote modes such as 100664, and git still reads them as the nearest usual one. */
+function usualMode(mode: number): number {
+  const type = mode & 0o170000;
+  if (type === 0o100000) return mode & 0o100 ? Mode.executable : Mode.file;
+  return type === Mode.tree || type === Mode.link ? type : Mode.submodule;
 }
 
 const listings = new WeakMap<Buffer, ReadonlyMap<BytePath, TreeEntry>>();
 
 /** A name that is empty, repeated or holds a slash would let one path pass for another. */
-async function listTree(source: ObjectSource, tree: Oid | undefined, path: BytePath) {
+export async function listTree(source: ObjectSource, tree: Oid | undefined, path: BytePath) {
   if (tree === undefined) return new Map<BytePath, TreeEntry>();
   const content = await source.read(tree);
   const known = listings.get(content);
   if (known) return known;
   const entries = decodeTree(source.format, content);
-  const listing = new Map(entries.map((entry) => [entry.name, entry]));
+  const listing = new Map(entries.map((entry) => [entry.name, { ...entry, mode: usualMode(entry.mode) }]));
   if (listing.size < entries.length || entries.some(({ name }) => name === "" || name.includes("/"))) {
     throw new CoppiceError("refused", `Tree ${tree}, at "${toText(path) || "."}", has a malformed or repeated name.`, {
       hint: "Nothing was changed. `git fsck` says more.",

@@ -5,6 +5,7 @@ import type { Git } from "../../git/run.js";
 import type { ProjectContext } from "../../workspaces/context.js";
 import { Filters } from "./filters.js";
 import { FormObjects } from "./objects.js";
+import { Settings } from "./settings.js";
 
 export interface BenchOptions extends OperationOptions {
   /** A remote's name, or a URL. The default is `handover.remote`. */
@@ -18,6 +19,7 @@ export interface Workbench {
   /** It may fetch what a partial clone lacks, and can be cancelled. */
   readonly git: Git;
   readonly objects: FormObjects;
+  readonly settings: Settings;
   readonly filters: Filters;
   readonly remote: Remote;
   readonly signal: AbortSignal | undefined;
@@ -44,10 +46,17 @@ export async function withWorkbench<T>(
   const git = checkout.git.online().with({ signal });
   const remote = new Remote({ git, commonDir: checkout.commonDir }, remoteName);
   const objects = new FormObjects(held, checkout);
+  const settings = new Settings(git);
   try {
-    const filters = new Filters(held, git, objects, remoteName);
-    return await work({ held, checkout, git, objects, filters, remote, signal });
+    const filters = new Filters(held, git, objects, settings, remoteName);
+    return await work({ held, checkout, git, objects, settings, filters, remote, signal });
   } finally {
-    await objects.close();
+    await together(objects.close(), settings.close());
   }
+}
+
+/** As `Promise.all`, but none is still running when it fails, since the lock must outlast them. */
+export async function together<T extends unknown[]>(...tasks: T): Promise<{ [At in keyof T]: Awaited<T[At]> }> {
+  await Promise.allSettled(tasks);
+  return Promise.all(tasks);
 }
