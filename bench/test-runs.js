@@ -1,13 +1,12 @@
 import assert from "node:assert/strict";
-import { appendFileSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { openProject } from "../dist/index.js";
 import { HOME } from "./corpus.js";
 import { race, ratio } from "./race.js";
 import { git, run } from "./shell.js";
+import { writeDependencies } from "./workspaces.js";
 
-const DEPENDENCIES = fileURLToPath(new URL("../node_modules", import.meta.url));
 const FILES = 800;
 const STARTUP_SECONDS = 0.1;
 const SHARD_COUNTS = Array.from({ length: 30 }, (_, at) => at + 3);
@@ -87,8 +86,7 @@ async function workers({ path, edit }) {
   const added = ["node_modules", "one.bench", "two.bench"];
   const clear = () => run(path, "rm", ["-rf", ...added]);
   await clear();
-  appendFileSync(join(path, ".git", "info", "exclude"), "/node_modules\n");
-  await run(path, "cp", ["-a", DEPENDENCIES, "node_modules"]);
+  writeDependencies(path);
   for (const file of added.slice(1)) writeFileSync(join(path, file), "");
 
   const project = await openProject(path, { background: false });
@@ -107,7 +105,10 @@ async function workers({ path, edit }) {
   try {
     const times = await race({ coppice, baseline }, { rounds: 3, warmUp: 1, before: edit });
     return [
-      ["Set up and clear two warm test workers, against `worktree add`, `cp -a`, `worktree remove`", ratio(times)],
+      [
+        "Set up and clear two warm test workers with 30,000 dependencies, against `worktree add`, `cp -a`, `worktree remove`",
+        ratio(times),
+      ],
     ];
   } finally {
     await project.close();

@@ -3,9 +3,10 @@ import type { Capture, Snapshot } from "../checkpoints/capture.js";
 import { compare } from "../checkpoints/compare.js";
 import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
 import { ifExists } from "../core/errors.js";
-import { type BytePath, childOf, nameOf, onDisk, parentOf, toBytePath, toText } from "../core/paths.js";
+import { ancestorsOf, type BytePath, childOf, nameOf, onDisk, parentOf, toBytePath, toText } from "../core/paths.js";
 import { CACHE_TAG, isEnvFile, loadCoverage } from "../files/coverage.js";
 import { type Entry, isContent } from "../files/entry.js";
+import { type FolderNode, foldersOf } from "../files/nodes.js";
 import { look } from "../files/read.js";
 import { filter, type Matcher, matcher, naming } from "./globs.js";
 import { listFiles } from "./list-files.js";
@@ -33,6 +34,8 @@ export interface Baseline {
 interface Area {
   readonly root: BytePath;
   readonly prefix: BytePath;
+  /** False where a capture has shown that all in it is as it was. */
+  mayHoldOutputs(folder: BytePath): boolean;
   /** Only such a folder can be a cache. */
   isIgnored(folder: BytePath): boolean;
   isCache(folder: BytePath): boolean;
@@ -51,10 +54,16 @@ export async function findOutputs(held: LockedWorkspace, baseline: Baseline, pre
   const differences = await compare(held.objects, baseline.start.files, snapshot.files);
   const changes = new Map(differences.map((change) => [change.path, change]));
   const isPrivate = (entry: Entry | undefined) => isContent(entry) && entry.private === true;
+  const uncovered = foldersOf(nodes.top, ({ ignored }) => !ignored).flatMap(([path, node]) =>
+    isCovered(node) ? [] : { path },
+  );
+  const telling = [...differences, ...nodes.ignored(), ...nodes.skipped(), ...uncovered];
+  const onTheWay = new Set(telling.flatMap(({ path }) => ancestorsOf(path)));
   const areas: Area[] = [
     {
       root: realRoot(onDisk(held.root, "")),
       prefix: "",
+      mayHoldOutputs: (folder) => onTheWay.has(folder) || !isCovered(nodes.folder(folder)),
       isIgnored: (folder) => nodes.folder(folder)?.ignored !== false,
       isCache: coverage.isCache,
       hasChanged: (path) => (isContent(nodes.entry(path)) ? changes.has(path) : undefined),
@@ -70,6 +79,7 @@ export async function findOutputs(held: LockedWorkspace, baseline: Baseline, pre
     areas.push({
       root: temporaryRoot,
       prefix: TEMPORARY,
+      mayHoldOutputs: () => true,
       isIgnored: () => true,
       isCache: (folder) => RUNNER_CACHE.test(folder) || coverage.isCache(folder),
       hasChanged: () => undefined,
@@ -77,6 +87,10 @@ export async function findOutputs(held: LockedWorkspace, baseline: Baseline, pre
     });
   }
   return (await Promise.all(areas.map((area) => search(area, held, baseline.since)))).flat();
+}
+
+function isCovered(folder: FolderNode | undefined): boolean {
+  return folder !== undefined && !folder.ignored && !folder.sealed && !folder.unwatched;
 }
 
 /** The folder's own name is left as it is, so that one that has been swapped for a link is never read. */
@@ -89,7 +103,7 @@ async function search(area: Area, { config }: LockedWorkspace, since: number): P
   const { root, prefix } = area;
   const wanted = new Map<BytePath, Matcher>([["", filter(config.evidence)]]);
   const enter = (folder: BytePath) => {
-    if (nameOf(folder) === ".git") return false;
+    if (nameOf(folder) === ".git" || !area.mayHoldOutputs(folder)) return false;
     if (area.isIgnored(folder)) allowReading(onDisk(root, folder));
     const isCache =
       area.isIgnored(folder) && (area.isCache(folder) || existsSync(onDisk(root, childOf(folder, CACHE_TAG))));

@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
-import { mkdirSync, readdirSync } from "node:fs";
+import { mkdirSync, readdirSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { CoppiceError, ifExists } from "../core/errors.js";
 import { onDisk, toBytePath, toText } from "../core/paths.js";
 import { syncPath } from "../files/durable.js";
 import type { Store } from "../store/store.js";
-import { measure, readInside } from "./copy.js";
+import { measure, readInside, syncBelow } from "./copy.js";
 import { listFiles } from "./list-files.js";
 import { type EvidenceFile, MANIFEST, type Manifest, updateManifest, workerOf } from "./manifest.js";
 
@@ -25,9 +25,9 @@ export async function createRun(store: Pick<Store, "path">): Promise<Run> {
   const [day, ...time] = new Date().toISOString().replace(/[-:Z]/g, "").split(/[T.]/);
   const id = `${day}-${time.join("-")}${randomBytes(2).toString("hex").slice(1)}`;
   const folder = join(runsFolder(store), id);
-  mkdirSync(runsFolder(store), { recursive: true });
+  if (mkdirSync(runsFolder(store), { recursive: true })) await syncPath(store.path);
   mkdirSync(folder);
-  await Promise.all([syncPath(runsFolder(store)), syncPath(store.path)]);
+  await syncPath(runsFolder(store));
   return { id, folder };
 }
 
@@ -54,17 +54,20 @@ export function findRun(store: Store | undefined, name: string): Run {
   });
 }
 
-/** Enters the run's own files, such as its report and receipt, in the manifest as they are now. */
+/** Syncs the run's own files, such as its report and receipt, and enters them in the manifest as they are now. */
 export function sealRun(folder: string): Promise<void> {
   return updateManifest(folder, async (manifest) => {
     const sealed = await withOwnFiles(folder, manifest);
-    for (const { path, worker } of sealed.files) if (worker === undefined) await syncPath(join(folder, path));
+    await syncBelow(
+      folder,
+      sealed.files.filter(({ worker }) => worker === undefined),
+    );
     return sealed;
   });
 }
 
 export async function withOwnFiles(folder: string, manifest: Manifest): Promise<Manifest> {
-  const root = toBytePath(folder);
+  const root = toBytePath(realpathSync.native(folder));
   const own: EvidenceFile[] = [];
   for await (const { path, type } of listFiles(root, (inside) => workerOf(`${inside}/`) === undefined)) {
     if (type !== "file" || path === MANIFEST) continue;

@@ -47,9 +47,10 @@ export class Weights {
     const known = new Map([...this.shared, ...(readTimings(this.learnedFile) ?? [])]);
     const samples = workers.map(({ files }) => sampleOf(files, known));
     const current = [...smooth(known, samples)].filter(([file]) => existsSync(join(this.suiteFolder, file)));
-    if (current.length === 0) return;
+    const text = formatTimings(new Map(current));
+    if (current.length === 0 || text === ifExists(() => readFileSync(this.learnedFile, "utf8"))) return;
     mkdirSync(dirname(this.learnedFile), { recursive: true });
-    await replaceFile(this.learnedFile, formatTimings(new Map(current)), `${this.learnedFile}.${run}`);
+    await replaceFile(this.learnedFile, text, `${this.learnedFile}.${run}`);
   }
 }
 

@@ -1,9 +1,8 @@
-import { mkdirSync, rmSync } from "node:fs";
+import { mkdirSync, renameSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { explain } from "../../core/errors.js";
+import { explain, ifExists } from "../../core/errors.js";
 import { RECEIPT } from "../../evidence/manifest.js";
 import { sealRun } from "../../evidence/runs.js";
-import { replaceFile } from "../../files/durable.js";
 import type { TestRunResult, TestRunSummary } from "../public.js";
 import { formatJUnit } from "../reports/junit-writer.js";
 import { hasFailed } from "../reports/results.js";
@@ -12,6 +11,8 @@ import { plannedFiles, type RunRecord } from "./record.js";
 
 /** Why a run ended early. */
 export type Stop = "bail" | "cancelled" | "timed-out" | "interrupted";
+
+const DRAFT = "draft.tmp";
 
 const WHY_NOT_RUN: Record<Stop, string> = {
   bail: "The run stopped at its first failure",
@@ -36,18 +37,21 @@ export async function conclude(
   };
   const writeAll = async () => {
     const failures: string[] = [];
-    const attempt = (name: string, work: () => Promise<void>) =>
-      work().catch((error) => void failures.push(`${name} could not be written: ${explain(error).message}`));
-    const writes = Object.entries(files).map(([name, format]) =>
-      attempt(name, async () => {
+    const note = (name: string, error: unknown) =>
+      failures.push(`${name} could not be written: ${explain(error).message}`);
+    for (const [name, format] of Object.entries(files)) {
+      try {
         mkdirSync(folder, { recursive: true });
         // What an earlier attempt wrote says green.
         rmSync(join(folder, name), { force: true });
-        await replaceFile(join(folder, name), format(), join(folder, `${name}.tmp`));
-      }),
-    );
-    await Promise.all(writes);
-    await attempt("The manifest", () => sealRun(folder));
+        writeFileSync(join(folder, DRAFT), format());
+        renameSync(join(folder, DRAFT), join(folder, name));
+      } catch (error) {
+        ifExists(() => unlinkSync(join(folder, DRAFT)));
+        note(name, error);
+      }
+    }
+    await sealRun(folder).catch((error) => note("The manifest", error));
     return failures;
   };
   const failures = await writeAll();

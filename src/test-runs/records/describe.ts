@@ -85,7 +85,7 @@ function failuresIn({ file, worker, cases }: WorkerResult, kept: ReadonlySet<str
 }
 
 /** A damaged manifest has been reported as a problem, and must not hide the tests' results. */
-function manifestIfReadable(folder: string): Manifest {
+export function manifestIfReadable(folder: string): Manifest {
   try {
     return readManifest(folder);
   } catch {

@@ -18,6 +18,12 @@ export interface GitFolder {
   readonly files: Readonly<Record<string, string>>;
 }
 
+/** By which the files of a git folder are known to be as Coppice left them. */
+export interface Stamps {
+  readonly index?: string;
+  readonly config?: string;
+}
+
 /** The settings that say how to read the working files, and who commits. None of them leads to another repository. */
 const CARRIED =
   /^(user\.(name|email)|core\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode|excludesfile|attributesfile))$/;
@@ -51,27 +57,29 @@ export async function describeGitFolder(
   return { format: store.format, settings: settings.filter(([key]) => CARRIED.test(key)), files };
 }
 
-/** Whatever earlier tests did to the git folder goes. Only an index that nobody has touched is kept, for speed. */
-export async function writeGitFolder(
-  checkout: string,
-  git: GitFolder | undefined,
-  keptIndex: string | undefined,
-): Promise<void> {
+/** Whatever earlier tests did to the git folder goes. Only the files that still have their `stamps` are kept, for speed. */
+export async function writeGitFolder(checkout: string, git: GitFolder | undefined, stamps: Stamps = {}): Promise<void> {
   const folder = join(checkout, ".git");
-  const keepsIndex = keptIndex !== undefined && stampOfIndex(checkout) === keptIndex;
-  const stale = keepsIndex ? listNames(folder).flatMap(({ name }) => (name === "index" ? [] : `/${name}`)) : [""];
+  const now: Stamps = git ? stampsOf(checkout, git) : {};
+  const kept: string[] = (["index", "config"] as const).filter((name) => now[name] && now[name] === stamps[name]);
+  const stale =
+    kept.length > 0 ? listNames(folder).flatMap(({ name }) => (kept.includes(name) ? [] : `/${name}`)) : [""];
   for (const path of stale) await deleteTree(toBytePath(folder) + path, new Pace());
   if (git === undefined) return;
   for (const path of ["objects/info", "objects/pack", "refs/heads", "refs/tags", "info", "hooks"])
     mkdirSync(join(folder, path), { recursive: true });
   for (const [path, content] of Object.entries(git.files)) writeFileSync(join(folder, path), toBuffer(content));
-  writeSettings(folder, git.format, git.settings);
+  if (!kept.includes("config")) writeSettings(folder, git.format, git.settings);
 }
 
-export function stampOfIndex(checkout: string): string | undefined {
-  if (!lstatSync(join(checkout, ".git"), { throwIfNoEntry: false })?.isDirectory()) return undefined;
-  const stats = lstatSync(join(checkout, ".git", "index"), { throwIfNoEntry: false });
-  return stats && `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
+export function stampsOf(checkout: string, git: GitFolder | undefined): Stamps {
+  const look = (path: string) => lstatSync(join(checkout, ".git", path), { throwIfNoEntry: false });
+  const isFolder = look("")?.isDirectory();
+  const stampOf = (name: string, more = "") => {
+    const stats = isFolder ? look(name) : undefined;
+    return stats && `${stats.ino} ${stats.size} ${stats.ctimeMs}${more}`;
+  };
+  return { index: stampOf("index"), config: stampOf("config", JSON.stringify([git?.format, git?.settings])) };
 }
 
 function isInTheWay(ref: string, branch: string | undefined): boolean {

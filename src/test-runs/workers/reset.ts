@@ -20,7 +20,8 @@ export async function resetFiles(held: LockedWorkspace, target: Snapshot): Promi
   const tookCovered = await removeUncovered(held, present, changes);
   const differs = changes.some(({ before, after }) => after?.kind !== "skipped" && !sameEntry(before, after));
   const isEqual = !tookCovered && !differs && git?.index === target.git?.index && !target.git?.paused;
-  const [blocked] = isEqual ? [] : (await becomeCheckpoint(held, target, target.git?.head.branch)).blocked;
+  const become = () => becomeCheckpoint(held, target, target.git?.head.branch, tookCovered ? undefined : present);
+  const [blocked] = isEqual ? [] : (await become()).blocked;
   if (blocked === undefined) return matchIgnoreFiles(held, files, target.files);
   throw new CoppiceError("file-system", `${blocked.path} could not be put in place (${blocked.reason}).`, {
     hint: "Check that the folder beside the project may be written.",

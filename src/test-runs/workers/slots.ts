@@ -10,7 +10,7 @@ import { type Lock, tryLock } from "../../store/lock.js";
 import type { Copies } from "../../workspaces/carry.js";
 import type { ProjectContext } from "../../workspaces/context.js";
 import type { Fingerprints } from "./dependency-changes.js";
-import type { GitFolder } from "./git-folder.js";
+import type { GitFolder, Stamps } from "./git-folder.js";
 
 /** What a worker is doing. For as long as it is on disk, the worker may hold the only copy of some evidence. */
 export interface Job {
@@ -27,12 +27,10 @@ export interface Job {
 }
 
 /** What lets the next run reuse the folder. */
-export interface Warmth {
+export interface Warmth extends Stamps {
   readonly copies?: Copies;
   /** The dependencies as they were in the workspace when they were copied. */
   readonly originals?: Fingerprints;
-  /** The stamp of the index as Coppice left it. */
-  readonly index?: string;
 }
 
 const WORKERS = ".tests";

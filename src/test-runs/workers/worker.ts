@@ -14,7 +14,7 @@ import { deleteTree } from "../../files/tree.js";
 import type { ProjectContext } from "../../workspaces/context.js";
 import { discardFolder } from "../../workspaces/trash.js";
 import { savePresent } from "../subject.js";
-import { stampOfIndex, writeGitFolder } from "./git-folder.js";
+import { stampsOf, writeGitFolder } from "./git-folder.js";
 import { findChangedSource, removeAdditions, resetFiles } from "./reset.js";
 import type { Job, Slot } from "./slots.js";
 
@@ -29,6 +29,7 @@ export class Worker {
   mayHaveChanged = true;
   private readonly knownChanges = new Set<string>();
   private lastCapture: Capture | undefined;
+  private isWorthSaving = false;
   private session: Session | undefined;
 
   constructor(
@@ -58,9 +59,9 @@ export class Worker {
     const { context, slot } = this;
     const attempt = async () => {
       ensureFolder(slot.checkout);
-      await writeGitFolder(slot.checkout, this.job.gitFolder, slot.readWarmth().index);
+      await writeGitFolder(slot.checkout, this.job.gitFolder, slot.readWarmth());
       await this.locked(options, (held) => resetFiles(held, this.job.snapshot));
-      await slot.noteWarmth({ index: stampOfIndex(slot.checkout) });
+      await slot.noteWarmth(stampsOf(slot.checkout, this.job.gitFolder));
     };
     await attempt().catch(async () => {
       throwIfAborted(options.signal);
@@ -112,6 +113,8 @@ export class Worker {
   }
 
   async close(): Promise<void> {
+    // Nobody reads a worker's checkpoints, so they can stay in its log until there is a stat cache to save.
+    if (!this.isWorthSaving) this.session?.forget();
     await this.session?.close();
     this.session = undefined;
   }
@@ -121,7 +124,7 @@ export class Worker {
     return this.locked({}, work).catch(async (error) => {
       if (!["not-found", "git-failed", "damaged", "unexpected"].includes(error.code)) throw error;
       await this.close();
-      await writeGitFolder(this.slot.checkout, this.job.gitFolder, undefined);
+      await writeGitFolder(this.slot.checkout, this.job.gitFolder);
       return this.locked({}, work);
     });
   }
@@ -140,7 +143,11 @@ export class Worker {
       path,
       commonDir: this.job.snapshot.git && join(path, ".git"),
     });
-    return this.session.locked(options, work);
+    return this.session.locked(options, (held) =>
+      work(held).finally(() => {
+        this.isWorthSaving = held.scanner.isWorthSaving;
+      }),
+    );
   }
 }
 
