@@ -1,7 +1,7 @@
 import { Pace } from "../core/pace.js";
 import { type BytePath, childOf, onDisk } from "../core/paths.js";
 import type { ObjectFormat } from "../git/objects.js";
-import { COLUMNS, Column, type FileNode, type FileTable, Flag, newFile, pack } from "./file-table.js";
+import { COLUMNS, Column, type FileTable, Flag, NO_FILES, newFile, unpack } from "./file-table.js";
 import { hashingSink, look, readFile, STREAM_ABOVE } from "./read.js";
 
 export interface CheckedFolder extends Pick<FileTable, "names" | "numbers"> {
@@ -45,7 +45,7 @@ export const JOBS = {
     const context = { sink: hashingSink(format), maxFileSize: STREAM_ABOVE, pace: new Pace() };
     const tables = [];
     for (const { path, names } of folders) {
-      const files = new Map<BytePath, FileNode>();
+      const files = unpack(NO_FILES);
       for (const name of names) {
         const file = onDisk(root, childOf(path, name));
         const stats = look(file);
@@ -54,7 +54,7 @@ export const JOBS = {
         if (reading && reading.entry.kind !== "skipped")
           files.set(name, newFile(reading.entry, reading.stamp, stats.nlink > 1));
       }
-      tables.push(pack(files));
+      tables.push(files.pack(format));
     }
     return tables;
   },

@@ -7,9 +7,10 @@ import {
   type ObjectSink,
   type Oid,
   type TreeEntry,
+  TreeWriter,
 } from "../git/objects.js";
-import { type Entry, entryFromGit, gitModeOf, type SkipReason } from "./entry.js";
-import { entryOfFile, type FileNode } from "./file-table.js";
+import { type Entry, entryFromGit, gitModeOf, isContent, type SkipReason } from "./entry.js";
+import { Flag, unpack } from "./file-table.js";
 import { entryOfFolder, type FolderNode, type Summary } from "./nodes.js";
 
 /**
@@ -43,22 +44,33 @@ const EXCLUDES = "excludes";
 const FOLDER_SUFFIX = ".d";
 
 /** Stores a folder whose subfolders are stored already. */
-export function storeFolder(folder: FolderNode, nodes: ReadonlyMap<BytePath, FileNode>, sink: ObjectSink): Summary {
-  const files: TreeEntry[] = [];
+export function storeFolder(folder: FolderNode, sink: ObjectSink): Summary {
+  const files = unpack(folder.files);
+  const { names } = files;
+  // In git's order, as if each name ended in a slash.
+  const folderKeys = [...folder.folders.keys()].map((name) => `${name}/`).sort();
+  const tree = new TreeWriter(names.length + folderKeys.length, folder.files.names.length + folderKeys.join("").length);
   const manifest: TreeEntry[] = [];
   const notes: [BytePath, Note][] = [];
-  const totals = { files: nodes.size, skipped: 0, volatile: folder.unwatched || folder.repository !== undefined };
+  const totals = { files: names.length, skipped: 0, volatile: folder.unwatched || folder.repository !== undefined };
   const add = (name: BytePath, entry: Entry, oid: Oid) => {
     const note = noteOn(entry);
     if (note) notes.push([name, note]);
     if (entry.kind === "skipped") totals.skipped++;
-    else files.push({ name, mode: gitModeOf(entry), oid });
+    else tree.add(name, gitModeOf(entry), oid);
   };
-  nodes.forEach((file, name) => {
-    add(name, entryOfFile(file), file.content);
-    totals.volatile ||= file.hardLinked;
-  });
-  folder.folders.forEach((child, name) => {
+  let row = 0;
+  const addFilesBefore = (key: BytePath | undefined) => {
+    for (; row < names.length && (key === undefined || (names[row] as BytePath) < key); row++) {
+      const entry = files.entryAt(row);
+      add(names[row] as BytePath, entry, isContent(entry) ? entry.oid : "");
+      totals.volatile ||= (files.flagsAt(row) & Flag.hardLinked) !== 0;
+    }
+  };
+  for (const key of folderKeys) {
+    addFilesBefore(key);
+    const name = key.slice(0, -1);
+    const child = folder.folders.get(name) as FolderNode;
     const { summary } = child;
     const entry = entryOfFolder(child);
     if (entry) add(name, entry, summary.tree as Oid);
@@ -66,8 +78,9 @@ export function storeFolder(folder: FolderNode, nodes: ReadonlyMap<BytePath, Fil
     totals.files += summary.files;
     totals.skipped += summary.skipped;
     totals.volatile ||= summary.volatile;
-  });
-  if (folder.sealed || (folder.ignored && files.length + notes.length === 0))
+  }
+  addFilesBefore(undefined);
+  if (folder.sealed || (folder.ignored && tree.content.length + notes.length === 0))
     return { tree: undefined, manifest: undefined, ...totals };
 
   const addBlob = (name: string, oid: Oid | undefined) => oid && manifest.push({ name, mode: Mode.file, oid });
@@ -77,7 +90,7 @@ export function storeFolder(folder: FolderNode, nodes: ReadonlyMap<BytePath, Fil
   addBlob(EXCLUDES, folder.repository?.facts.excludes);
   totals.volatile ||= folder.ignoreFile?.hardLinked ?? false;
   return {
-    tree: sink.add("tree", encodeTree(files)),
+    tree: sink.add("tree", tree.content),
     manifest: manifest.length === 0 ? undefined : sink.add("tree", encodeTree(manifest)),
     ...totals,
   };

@@ -1,7 +1,7 @@
 import { type BytePath, childOf, nameOf, namesAlong, parentOf } from "../core/paths.js";
 import type { Oid } from "../git/objects.js";
 import { type Entry, type Folder, PERMISSIONS, type SkipReason } from "./entry.js";
-import { entryOfFile, type FileNode, type FileTable, NO_FILES, unpack } from "./file-table.js";
+import { type FileNode, type Files, type FileTable, NO_FILES, unpack } from "./file-table.js";
 import type { Repository } from "./repository.js";
 import { NO_STAMP, type Stamp } from "./stamp.js";
 
@@ -65,7 +65,7 @@ export function entryOfFolder({ summary, mode, repository }: FolderNode): Folder
 
 /** Looks up paths in a stat cache, unpacking each folder once. */
 export class NodeReader {
-  private readonly unpacked = new Map<FileTable, Map<BytePath, FileNode>>();
+  private readonly unpacked = new Map<FileTable, Files>();
 
   constructor(readonly top: FolderNode) {}
 
@@ -74,25 +74,26 @@ export class NodeReader {
   }
 
   file(path: BytePath): FileNode | undefined {
-    const table = this.folder(parentOf(path))?.files ?? NO_FILES;
-    const files = this.unpacked.get(table) ?? unpack(table);
-    this.unpacked.set(table, files);
-    return files.get(nameOf(path));
+    return this.filesBeside(path).get(nameOf(path));
   }
 
   /** What a checkpoint holds at `path`. */
   entry(path: BytePath): Entry | undefined {
     const folder = this.folder(path);
-    const file = folder ? undefined : this.file(path);
-    return folder ? entryOfFolder(folder) : file && entryOfFile(file);
+    if (folder) return entryOfFolder(folder);
+    const files = this.filesBeside(path);
+    const row = files.rowOf(nameOf(path));
+    return row === undefined ? undefined : files.entryAt(row);
   }
 
   skipped(): { path: BytePath; reason: SkipReason }[] {
-    return foldersOf(this.top, ({ summary }) => summary.skipped > 0).flatMap(([path, { files }]) =>
-      [...unpack(files)]
-        .filter(([, { kind }]) => kind === "skipped")
-        .map(([name, { content }]) => ({ path: childOf(path, name), reason: content as SkipReason })),
-    );
+    return foldersOf(this.top, ({ summary }) => summary.skipped > 0).flatMap(([path, folder]) => {
+      const files = unpack(folder.files);
+      return files.names.flatMap((name, row) => {
+        const entry = files.entryAt(row);
+        return entry.kind === "skipped" ? [{ path: childOf(path, name), reason: entry.reason }] : [];
+      });
+    });
   }
 
   /** The topmost paths that git ignores. */
@@ -102,6 +103,13 @@ export class NodeReader {
         .filter(([, ignored]) => ignored)
         .map(([name]) => ({ path: childOf(path, name.replace(/\/$/, "")), isFolder: name.endsWith("/") })),
     );
+  }
+
+  private filesBeside(path: BytePath): Files {
+    const table = this.folder(parentOf(path))?.files ?? NO_FILES;
+    const files = this.unpacked.get(table) ?? unpack(table);
+    this.unpacked.set(table, files);
+    return files;
   }
 }
 

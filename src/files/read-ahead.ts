@@ -1,6 +1,6 @@
 import { type BytePath, nameOf, parentOf, toBytePath } from "../core/paths.js";
 import type { IndexFile } from "../git/index-file.js";
-import { type FileNode, type FileTable, NO_FILES, unpack } from "./file-table.js";
+import { type Files, type FileTable, NO_FILES, unpack } from "./file-table.js";
 import { Helper } from "./helper.js";
 import type { ContentSink } from "./read.js";
 import type { Repository } from "./repository.js";
@@ -56,12 +56,13 @@ export class ReadAhead {
   }
 
   /** The folder's files that have been hashed, and whose content the store has already. */
-  take(folder: BytePath): Map<BytePath, FileNode> {
-    const files = new Map<BytePath, FileNode>();
-    for (const table of this.tables.get(folder) ?? []) {
-      unpack(table).forEach(
-        (file, name) => void (file.size <= this.maxFileSize && this.sink.has(file.content) && files.set(name, file)),
-      );
+  take(folder: BytePath): Files {
+    const files = unpack(NO_FILES);
+    for (const hashed of (this.tables.get(folder) ?? []).map(unpack)) {
+      for (const [row, name] of hashed.names.entries()) {
+        const file = hashed.fileAt(row);
+        if (file.size <= this.maxFileSize && this.sink.has(file.content)) files.set(name, file);
+      }
     }
     this.tables.delete(folder);
     return files;

@@ -1,6 +1,6 @@
 import type { Pace } from "../core/pace.js";
 import { type BytePath, childOf, onDisk } from "../core/paths.js";
-import { COLUMNS } from "./file-table.js";
+import { COLUMNS, NO_FILES } from "./file-table.js";
 import { Helper } from "./helper.js";
 import { IGNORE_FILE } from "./ignore-rules.js";
 import { type CheckedFolder, JOBS } from "./jobs.js";
@@ -73,11 +73,25 @@ function* checkFolders(
 
     const checked = { path, names: files.names, numbers: files.numbers };
     if (!checksAll) marks.markFiles(JOBS.findStale(root, [checked], true));
-    else if (files.names !== "") next.batch.push(checked);
-    next.size += checksAll ? 1 + files.numbers.length / COLUMNS : 1;
-    if (next.size < FILES_PER_BATCH) continue;
-    yield next;
-    next = { batch: [], size: 0 };
+    for (const part of checksAll ? partsOf(checked) : [{ path, ...NO_FILES }]) {
+      if (part.names !== "") next.batch.push(part);
+      next.size += 1 + part.numbers.length / COLUMNS;
+      if (next.size < FILES_PER_BATCH) continue;
+      yield next;
+      next = { batch: [], size: 0 };
+    }
   }
   yield next;
+}
+
+/** A large folder is split, so that both threads share it and the event loop never waits long. */
+function partsOf(folder: CheckedFolder): CheckedFolder[] {
+  const rows = folder.numbers.length / COLUMNS;
+  if (rows <= 2 * FILES_PER_BATCH) return [folder];
+  const names = folder.names.split("/");
+  return Array.from({ length: Math.ceil(rows / FILES_PER_BATCH) }, (_, part) => {
+    const [first, end] = [part * FILES_PER_BATCH, (part + 1) * FILES_PER_BATCH];
+    const numbers = folder.numbers.subarray(first * COLUMNS, end * COLUMNS);
+    return { path: folder.path, names: names.slice(first, end).join("/"), numbers };
+  });
 }

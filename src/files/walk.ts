@@ -3,7 +3,7 @@ import { ifExists } from "../core/errors.js";
 import { type BytePath, childOf, isText, onDisk, relativeTo, toText } from "../core/paths.js";
 import { type GitLocation, locateCheckout } from "../git/location.js";
 import { CACHE_TAG, type Coverage, isEnvFile } from "./coverage.js";
-import { type FileNode, newFile, pack, unpack } from "./file-table.js";
+import { type FileNode, type Files, newFile, unpack } from "./file-table.js";
 import { IGNORE_FILE } from "./ignore-rules.js";
 import { storeFolder } from "./manifest.js";
 import { Marks } from "./marks.js";
@@ -42,7 +42,7 @@ interface Visit {
   readonly folder: FolderNode;
   readonly path: BytePath;
   readonly marks: Marks;
-  readonly files: Map<BytePath, FileNode>;
+  readonly files: Files;
   scope: Scope;
 }
 
@@ -92,10 +92,10 @@ export class Walk {
       const pause = sink.relieve() ?? pace.step("reading");
       if (pause) await pause;
     }
-    this.effort += 1 + files.size / 20;
+    this.effort += 1 + files.names.length / 50;
     folder.mode = stats.mode;
-    folder.files = pack(files);
-    folder.summary = storeFolder(folder, files, sink);
+    folder.files = files.pack(sink.format);
+    folder.summary = storeFolder(folder, sink);
   }
 
   /** Drops what has left the folder, and gives the names that need a look. */

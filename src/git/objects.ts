@@ -70,26 +70,51 @@ export function hashBlobStream(format: ObjectFormat, size: number, source: Async
 }
 
 /** Git sorts a folder as if its name ended in a slash. */
+function treeKey({ name, mode }: TreeEntry): BytePath {
+  return mode === Mode.tree ? `${name}/` : name;
+}
+
 export function encodeTree(entries: readonly TreeEntry[]): Buffer {
-  const sorted = entries.map((entry) => ({ entry, key: entry.mode === Mode.tree ? `${entry.name}/` : entry.name }));
-  sorted.sort((a, b) => byBytes(a.key, b.key));
-  const tree = Buffer.allocUnsafe(entries.reduce((room, { name, oid }) => room + name.length + oid.length / 2 + 8, 0));
-  // Plain loops, since for such short strings a call into Buffer costs more than the copy.
-  let at = 0;
-  for (const { entry } of sorted) {
-    const { name, mode, oid } = entry;
-    for (let shift = mode === Mode.tree ? 12 : 15; shift >= 0; shift -= 3) tree[at++] = 0x30 + ((mode >> shift) & 7);
-    tree[at++] = 0x20;
-    for (let i = 0; i < name.length; i++) tree[at++] = name.charCodeAt(i);
-    tree[at++] = 0;
-    for (let i = 0; i < oid.length; i += 2)
-      tree[at++] = (hexDigit(oid.charCodeAt(i)) << 4) | hexDigit(oid.charCodeAt(i + 1));
+  const sorted = entries.map((entry) => ({ entry, key: treeKey(entry) })).sort((a, b) => byBytes(a.key, b.key));
+  const nameBytes = entries.reduce((sum, { name }) => sum + name.length, 0);
+  const tree = new TreeWriter(entries.length, nameBytes);
+  for (const { entry } of sorted) tree.add(entry.name, entry.mode, entry.oid);
+  return tree.content;
+}
+
+/** A mode, a space, a zero byte and the longest id. */
+const ROOM_BESIDE_NAME = 40;
+
+/** Encodes a tree from entries that come in git's order. */
+export class TreeWriter {
+  private readonly bytes: Buffer;
+  private size = 0;
+
+  constructor(entries: number, nameBytes: number) {
+    this.bytes = Buffer.allocUnsafe(entries * ROOM_BESIDE_NAME + nameBytes);
   }
-  return tree.subarray(0, at);
+
+  get content(): Buffer {
+    return this.bytes.subarray(0, this.size);
+  }
+
+  /** Plain loops, since for such short strings a call into Buffer costs more than the copy. */
+  add(name: BytePath, mode: number, oid: Oid): void {
+    const { bytes } = this;
+    let at = this.size;
+    for (let shift = mode === Mode.tree ? 12 : 15; shift >= 0; shift -= 3) bytes[at++] = 0x30 + ((mode >> shift) & 7);
+    bytes[at++] = 0x20;
+    for (let i = 0; i < name.length; i++) bytes[at++] = name.charCodeAt(i);
+    bytes[at++] = 0;
+    for (let i = 0; i < oid.length; i += 2)
+      bytes[at++] = (hexDigit(oid.charCodeAt(i)) << 4) | hexDigit(oid.charCodeAt(i + 1));
+    this.size = at;
+  }
 }
 
 function hexDigit(code: number): number {
-  return code < 0x61 ? code - 0x30 : code - 0x57;
+  // No branch, since digits and letters come at random.
+  return (code & 15) + 9 * (code >> 6);
 }
 
 export function decodeTree(format: ObjectFormat, tree: Buffer): TreeEntry[] {

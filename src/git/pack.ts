@@ -7,6 +7,7 @@ import { byBytes } from "../core/paths.js";
 import { type GitObject, type ObjectFormat, type Oid, oidBytes } from "./objects.js";
 
 const TYPE_CODES = { commit: 1, tree: 2, blob: 3, tag: 4 };
+const LARGE_TREE = 64 * 1024;
 const INDEX_SIGNATURE = Buffer.from("\xfftOc\0\0\0\x02", "latin1");
 const OIDS_AT = INDEX_SIGNATURE.length + 256 * 4;
 
@@ -27,7 +28,7 @@ export async function encodePack(
   const entries = [];
   let offset = header.length;
   for (const [oid, object] of objects) {
-    const bytes = Buffer.concat([entryHeader(object), deflateSync(object.content, { level })]);
+    const bytes = Buffer.concat([entryHeader(object), deflateSync(object.content, { level: levelFor(object, level) })]);
     entries.push({ oid, offset, bytes });
     offset += bytes.length;
     await pace.step("reading", 0);
@@ -51,6 +52,11 @@ export async function encodePack(
     pack: Buffer.concat([body, checksum]),
     index: Buffer.concat([index, hash(format, index, "buffer")]),
   };
+}
+
+/** A tree is mostly ids, which do not shrink; searching a large one for repeats takes long and finds little. */
+function levelFor({ type, content }: GitObject, level: number): number {
+  return type === "tree" && content.length > LARGE_TREE ? Math.min(level, 1) : level;
 }
 
 function entryHeader({ type, content }: GitObject): Buffer {

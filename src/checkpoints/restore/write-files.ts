@@ -103,8 +103,8 @@ export class FileWriter {
   private async place(step: Step): Promise<boolean> {
     const { path, before, after } = step;
     if (after === undefined) return true;
-    if (!hasRealAncestors(this.held.root, path)) return false;
     const found = await inspect(this.held, path);
+    if (found === undefined && !hasRealAncestors(this.held.root, path)) return false;
     const spelling = found === undefined ? findSpelling(this.held.root, path) : undefined;
     if (spelling !== undefined) return after.kind === "folder" && this.respell(spelling, path);
     if (after.kind === "folder") {

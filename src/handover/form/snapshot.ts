@@ -2,7 +2,7 @@ import type { Snapshot } from "../../checkpoints/capture.js";
 import type { EntryList } from "../../checkpoints/entry-list.js";
 import type { BytePath } from "../../core/paths.js";
 import { DEFAULT_FOLDER, type Entry } from "../../files/entry.js";
-import { type FileNode, newFile } from "../../files/file-table.js";
+import { NO_FILES, newFile, unpack } from "../../files/file-table.js";
 import { IGNORE_FILE } from "../../files/ignore-rules.js";
 import { listFolder, type StoredFolder, storeFolder } from "../../files/manifest.js";
 import { type FolderNode, newFolder } from "../../files/nodes.js";
@@ -40,7 +40,7 @@ async function editFolder(
   }
 
   const folder = newFolder();
-  const files = new Map<BytePath, FileNode>();
+  const files = unpack(NO_FILES);
   for (const [name, entry] of entries) {
     if (entry === undefined) continue;
     if (entry.kind !== "folder") {
@@ -62,7 +62,8 @@ async function editFolder(
     listing?.ignoreFile && newFile({ kind: "file", oid: listing.ignoreFile, mode: 0 }, NO_STAMP, false);
   folder.ignoreFile = here.has(IGNORE_FILE) ? files.get(IGNORE_FILE) : ignoreFile || undefined;
   folder.repository = listing?.excludes ? repositoryWith(listing.excludes) : undefined;
-  const { tree, manifest } = storeFolder(folder, files, objects);
+  folder.files = files.pack(objects.format);
+  const { tree, manifest } = storeFolder(folder, objects);
   return { tree: tree as Oid, manifest };
 }
 
