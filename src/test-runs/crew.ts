@@ -42,7 +42,7 @@ export class Crew {
     private readonly suite: Suite,
     private readonly settings: CrewSettings,
   ) {
-    this.dependencies = new Dependencies(context, subject.home, new Pace({ signal: run.signal }));
+    this.dependencies = new Dependencies(context, subject, new Pace({ signal: run.signal }));
   }
 
   /**
@@ -146,13 +146,14 @@ export class Crew {
     });
     this.workers.push(worker);
     const port = await leasePorts(await context.requireStore({}), slot.name);
-    const state = await this.dependencies.bringTo(worker, worker.reset({ signal, onProgress: run.onProgress }));
+    const state = await this.dependencies.bringTo(slot, worker.reset({ signal, onProgress: run.onProgress }));
     if (state === "stale" && number === 1)
       run.note("The installed dependencies are for another lockfile than the one under test.");
     const { temporaryFolder } = worker.job;
     const [source, project] = [home.workTree, context.layout.path];
     const env = workerEnvironment({ source, project, slot, folder, temporaryFolder, port, number, isolateGit });
-    return new Lane(worker, { project, folder, env, port, signal, onOutput }, run.tell);
+    const stepEnv = { COPPICE_PROJECT: project, COPPICE_DEPENDENCIES: state };
+    return new Lane(worker, { stepEnv, folder, env, port, signal, onOutput }, run.tell);
   }
 
   private async setUp(lane: Lane): Promise<Lane | undefined> {

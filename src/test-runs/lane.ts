@@ -4,6 +4,7 @@ import { stripVTControlCharacters } from "node:util";
 import { MIB } from "../core/config.js";
 import { explain } from "../core/errors.js";
 import { runTree } from "../core/process-tree.js";
+import type { Environment } from "../git/environment.js";
 import type { TestProblem } from "./public.js";
 import type { Entry } from "./records/record.js";
 import { type FileResult, hasFailed } from "./reports/results.js";
@@ -27,7 +28,8 @@ export class Lane {
   constructor(
     readonly worker: Worker,
     private readonly place: Pick<Site, "env" | "signal" | "onOutput"> & {
-      project: string;
+      /** What only a setup or teardown command is told. */
+      stepEnv: Environment;
       folder: string;
       port: number;
     },
@@ -52,7 +54,7 @@ export class Lane {
   async runStep(line: string, cwd: string, kind: "setup-failed" | "clean-up"): Promise<boolean> {
     this.log(`$ ${line}\n`);
     this.worker.mayHaveChanged = true;
-    const env = ownedBy({ ...this.place.env, COPPICE_PROJECT: this.place.project }, this.worker.job.token);
+    const env = ownedBy({ ...this.place.env, ...this.place.stepEnv }, this.worker.job.token);
     const signal = kind === "setup-failed" ? this.site.signal : AbortSignal.timeout(TEARDOWN_MS);
     const { exitCode, tail } = await runTree(line, { ...this.site, cwd, env, signal, keepsBackground: true });
     if (exitCode !== 0 && (kind === "clean-up" || !this.site.signal?.aborted))

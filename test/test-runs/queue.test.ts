@@ -46,6 +46,8 @@ test("uncommitted work runs on another machine, with that machine's secrets, and
   repo.write({ "src.txt": "edited\n", "t/new.sh": "exit 1", ".env": "KEY=mine\n" });
   machine.write({ ".env": "KEY=theirs\n", "node_modules/lib": "installed\n" });
   const before = machine.state();
+  const [killed, going] = ["20010101-000000-000abc", "29990101-000000-000abc"].map((id) => `refs/coppice/tests/${id}`);
+  repo.sh(`git push -q origin main:${killed} main:${going}`);
   const worker = serve(machine, queue);
   const result = await repo.project.tests.run({ ...SHELL, queue });
 
@@ -55,7 +57,7 @@ test("uncommitted work runs on another machine, with that machine's secrets, and
   expect(JSON.parse((await worker.ended).stdout)).toEqual({ kind: "stopped", jobs: 2 });
   expect(machine.state()).toEqual(before);
   expect(machine.sh("git for-each-ref refs/coppice; git worktree list | wc -l")).toBe("1");
-  expect(repo.sh("git ls-remote origin 'refs/coppice/*'")).toBe("");
+  expect(repo.sh("git ls-remote origin 'refs/coppice/*' | cut -f2")).toBe(going);
   expect(await redis.keys("coppice:*:parcel:*")).toEqual([]);
 });
 

@@ -124,7 +124,11 @@ describe("a worker", () => {
     ],
     ["a detached HEAD", {}, "git switch -q --detach"],
     ["a branch with no commit", {}, "git switch -q --orphan fresh; echo source > src.txt; git add src.txt"],
-    ["a submodule", {}, "git clone -q . ../lib; git submodule -q add ../lib lib; git commit -qm lib"],
+    [
+      "a submodule",
+      {},
+      "git clone -q . ../lib; git submodule -q add ../lib lib; git commit -qm lib; mkdir lib/node_modules; touch lib/node_modules/x",
+    ],
     [
       "a paused merge",
       {},
@@ -180,7 +184,8 @@ test("two runs at once get workers of their own", async () => {
 describe("setup", () => {
   test("runs in each worker, and what it builds is no evidence", async () => {
     const repo = await suite({
-      "coppice.toml": 'setup = "mkdir tmp; echo x > tmp/built; echo y > made"\nteardown = "echo bye > tmp/down"',
+      "coppice.toml":
+        'setup = "mkdir tmp; echo x > tmp/built; test $COPPICE_DEPENDENCIES = none && echo y > made"\nteardown = "echo bye > tmp/down"',
       "t/a.sh": "cat tmp/built made",
       "t/b.sh": "cat tmp/built made",
     });

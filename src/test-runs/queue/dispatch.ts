@@ -1,9 +1,12 @@
-import { rmSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import type { Job, Queue } from "bullmq";
 import type { Session } from "../../checkpoints/session.js";
+import { DAY_MS } from "../../core/config.js";
 import { explain } from "../../core/errors.js";
+import { RECEIPT } from "../../evidence/manifest.js";
+import { timeOfRun } from "../../evidence/runs.js";
 import { shipCheckpoint } from "../../handover/shipment.js";
 import type { ProjectContext } from "../../workspaces/context.js";
 import { Merger, readPart } from "../merging.js";
@@ -24,6 +27,8 @@ export interface Order {
   readonly isolateGit?: boolean;
 }
 
+const REFS = "refs/coppice/tests/";
+const HEARTBEAT_MS = 10_000;
 const JOB_MS = 10_000;
 const [FEWEST_JOBS, MOST_JOBS] = [2, 32];
 /** A worker that is stopped, or cannot fetch, hands its job back for another to try. */
@@ -54,9 +59,11 @@ class Dispatch {
     const wanted = order.jobs ?? Math.max(FEWEST_JOBS, Math.min(MOST_JOBS, Math.ceil(totalCost(items) / JOB_MS)));
     if (items.length === 0) return;
     const shares = balance(items, Math.min(wanted, items.length));
-    const ref = `refs/coppice/tests/${id}`;
+    const ref = REFS + id;
     const options = { remote: connection.remote.name, signal: run.signal };
     const { commit } = await session.locked(options, (held) => shipCheckpoint(held, subject.snapshot, ref, options));
+    // Taking in one job's evidence may last longer than the other jobs wait for a sign of life.
+    const heartbeat = setInterval(() => run.signal.aborted || connection.keepAlive(id).catch(() => {}), HEARTBEAT_MS);
     try {
       await connection.keepAlive(id);
       const jobs = await queue.addBulk(
@@ -71,7 +78,8 @@ class Dispatch {
         run.note(`No \`coppice test worker\` serves queue "${connection.name}" yet.`);
       await this.gather(run, jobs);
     } finally {
-      await connection.remote.swap(ref, { from: commit, to: undefined }).catch((error) => {
+      clearInterval(heartbeat);
+      await this.deleteRefs(run, ref).catch((error) => {
         run.note(`${ref} could not be deleted from ${options.remote}: ${explain(error).message}`);
       });
     }
@@ -80,6 +88,17 @@ class Dispatch {
   async close(): Promise<void> {
     await this.queue.close();
     this.connection.redis.disconnect();
+  }
+
+  /** With its own go those that killed runs have left: this machine's at once, and any other's after a day. */
+  private async deleteRefs(run: Run, own: string): Promise<void> {
+    const { remote } = this.connection;
+    const hasEnded = (id: string) =>
+      existsSync(join(dirname(run.folder), id, RECEIPT)) || Date.parse(timeOfRun(id)) < Date.now() - DAY_MS;
+    const refs = await remote.list([`${REFS}*`]);
+    for (const ref of new Set([own, ...refs.keys()]))
+      if (ref === own || hasEnded(ref.slice(REFS.length)))
+        await remote.swap(ref, { from: refs.get(ref), to: undefined });
   }
 
   private async gather(run: Run, jobs: readonly Job<JobData, JobAnswer>[]): Promise<void> {
@@ -92,7 +111,7 @@ class Dispatch {
     const open = new Set(jobs);
     for (let deadline = Infinity; open.size > 0 && performance.now() < deadline; ) {
       if (run.signal.aborted) deadline = Math.min(deadline, performance.now() + FAREWELL_MS);
-      await (run.signal.aborted ? connection.endRun(id) : connection.keepAlive(id));
+      if (run.signal.aborted) await connection.endRun(id);
       for (const job of open) {
         const state = await job.getState();
         const hasEnded = state === "completed" || state === "failed" || state === "unknown";

@@ -3,12 +3,11 @@ import { lstatSync, mkdirSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type Capture, capture } from "../../checkpoints/capture.js";
-import { TreeReader } from "../../checkpoints/compare.js";
 import { recordsFolder } from "../../checkpoints/ledger-access.js";
 import type { LockedWorkspace } from "../../checkpoints/locked-workspace.js";
 import { Session } from "../../checkpoints/session.js";
 import { type OperationOptions, Pace, throwIfAborted } from "../../core/pace.js";
-import { type BytePath, toBytePath } from "../../core/paths.js";
+import { toBytePath } from "../../core/paths.js";
 import { type CollectResult, collectEvidence, markStart } from "../../evidence/collect.js";
 import { deleteTree } from "../../files/tree.js";
 import type { ProjectContext } from "../../workspaces/context.js";
@@ -70,11 +69,6 @@ export class Worker {
       forgetRecords(context, slot);
       await attempt();
     });
-  }
-
-  isCheckpointed(path: BytePath): Promise<boolean> {
-    const { files } = this.job.snapshot;
-    return this.locked({}, async ({ objects }) => (await new TreeReader(objects, files).entry(path)) !== undefined);
   }
 
   /** Whatever changes from now on is evidence. */
