@@ -52,6 +52,7 @@ export function api(kept: KeptProject) {
       }),
     )
     .get("/workspaces", async (request) => request.json(await listWorkspaces()))
+    .get("/removed", (request) => request.json(request.var.project.removedWorkspaces()))
     .get("/entries", async (request) =>
       request.json(await readEntries(workspaceOf(request), diffs, { before: number(request, "before") })),
     )

@@ -1,4 +1,4 @@
-import type { WorkspaceList } from "../../index.js";
+import type { RemovedWorkspace } from "../../index.js";
 import { useActions } from "./actions.js";
 import { address, usePolled } from "./api.js";
 import { count, visible } from "./format.js";
@@ -10,11 +10,11 @@ import { Await, Blank, Pane, Time } from "./parts.js";
 export function Removed({ pulses }: Pick<Live, "pulses">) {
   useRowKeys();
   const act = useActions();
-  const list = usePolled<WorkspaceList>(address("api/workspaces"), pulses);
+  const list = usePolled<RemovedWorkspace[]>(address("api/removed"), pulses);
   return (
     <Pane isList>
       <Await load={list}>
-        {({ removed }) =>
+        {(removed) =>
           removed.length === 0 ? (
             <Blank icon="archive" title="Nothing has been removed">
               <p>
