@@ -1,8 +1,10 @@
 import { createReadStream, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { listRecorded, statCacheOf } from "../checkpoints/ledger-access.js";
+import { listRecorded, statCacheOf, withLedger } from "../checkpoints/ledger-access.js";
+import { refPrefix } from "../checkpoints/records.js";
 import { withStore } from "../checkpoints/session.js";
+import type { WorkspaceState } from "../checkpoints/state.js";
 import { Pace } from "../core/pace.js";
 import { ObjectFolder } from "../git/object-folder.js";
 import { ObjectReader } from "../git/object-reader.js";
@@ -27,32 +29,59 @@ export async function* checkObjects(
   store: Store,
   options: WaitOptions,
 ): AsyncIterable<Problem> {
-  const suspects = await withStore(context, options, async () => {
+  const { states, suspects } = await withStore(context, options, async () => {
     // A busy workspace is reported by the check of its journal.
-    await publishAll(store, options).catch(() => {});
-    const found = [];
-    for (const { path } of listOwnFiles(store)) if (!(await isWhole(store, path)) && existsSync(path)) found.push(path);
-    return found;
+    const states = await publishAll(store, options).catch(() => new Map<string, WorkspaceState>());
+    const suspects = [];
+    for (const { path } of listOwnFiles(store))
+      if (!(await isWhole(store, path)) && existsSync(path)) suspects.push(path);
+    return { states, suspects };
   });
   for (const path of suspects)
     yield { area: "store", message: `${path} is damaged.`, repair: () => setAside(context, store, path, options) };
 
-  const unreadable = await withStore(context, options, async () => findUnreadable(store, await listRefs(store)));
-  const names = unreadable.map(nameOfRef).map(({ workspace, id }) => `${workspace}@${id}`);
-  if (names.length === 0) return;
+  const { refs, lost } = await withStore(context, options, async () => {
+    const refs = await listRefs(store);
+    return { refs: new Set(refs), lost: new Set(await findUnreadable(store, refs)) };
+  });
+  if (lost.size > 0) yield describeLost([...lost]);
+  for (const [name, { lastId, lastSnapshot }] of states) {
+    if (lastSnapshot === undefined || !lost.has(refPrefix(name) + lastId)) continue;
+    const message = `A checkpoint of "${name}" without new edits would count on the damaged ${name}@${lastId}.`;
+    yield { area: "store", message, repair: () => startOver(store, name, options) };
+  }
+  for (const removal of listRemovals(context.layout)) {
+    const { entry, checkpoint } = removal;
+    const ref = refPrefix(entry.name) + checkpoint;
+    // A workspace that was busy may have it in its log alone.
+    if (!lost.has(ref) && (refs.has(ref) || states.size === 0)) continue;
+    const { files, sifting, sifted } = archiveOf(context.layout, removal);
+    const name = `${entry.name}@${checkpoint}`;
+    const hint = [sifting, sifted].some(existsSync)
+      ? "It holds what no checkpoint covered. Take what you need before you forget it."
+      : `It is whole: \`coppice recover ${name}\` brings it back, while forgetting it would delete it.`;
+    yield { area: "store", message: `The archive in ${files} has lost its checkpoint, ${name}.`, hint };
+  }
+}
+
+function describeLost(refs: readonly string[]): Problem {
+  const names = refs.map(nameOfRef).map(({ workspace, id }) => `${workspace}@${id}`);
   const some = names.slice(0, MOST_NAMED).join(" ") + (names.length > MOST_NAMED ? " …" : "");
-  yield {
+  return {
     area: "store",
     message: `${names.length} checkpoint(s) cannot be read in full: ${some}`,
     hint: "If `git fsck` finds damage in the project, repair that first. A new checkpoint heals those whose content is still on disk; `coppice gc --forget NAME@ID…` gives up the rest.",
   };
-  for (const removal of listRemovals(context.layout)) {
-    const name = `${removal.entry.name}@${removal.checkpoint}`;
-    const { files, sifted } = archiveOf(context.layout, removal);
-    if (!names.includes(name) || existsSync(sifted)) continue;
-    const hint = `Recover it before you forget ${name}, which would delete them.`;
-    yield { area: "store", message: `The files of ${name} are still in ${files}.`, hint };
-  }
+}
+
+/** Makes the next checkpoint a new one that reads every file, in whichever process it is taken. */
+function startOver(store: Store, name: string, options: WaitOptions): Promise<void> {
+  return store.replacingObjects(options, () =>
+    withLedger(store, name, options, ({ ledger }) => {
+      rmSync(statCacheOf(store, name), { force: true });
+      return ledger.commit({ ...ledger.state, lastSnapshot: undefined });
+    }),
+  );
 }
 
 async function isWhole({ git }: Store, path: string): Promise<boolean> {

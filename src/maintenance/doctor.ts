@@ -1,8 +1,6 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { listRecorded, withLedger } from "../checkpoints/ledger-access.js";
-import { withStore } from "../checkpoints/session.js";
-import { CoppiceError, explain } from "../core/errors.js";
+import { explain } from "../core/errors.js";
 import type { OperationOptions } from "../core/pace.js";
 import { readLine } from "../git/location.js";
 import type { WaitOptions } from "../store/lock.js";
@@ -11,6 +9,7 @@ import type { Store } from "../store/store.js";
 import type { ProjectContext } from "../workspaces/context.js";
 import { Staging } from "../workspaces/staging.js";
 import { checkObjects } from "./check-objects.js";
+import { checkLogs, checkSettings } from "./check-records.js";
 import { checkRegistrations } from "./check-registrations.js";
 import { failuresOf } from "./upkeep.js";
 
@@ -51,7 +50,7 @@ const STALE_LOCK_MS = 10 * 60_000;
 export async function examine(context: ProjectContext, options: DoctorOptions): Promise<DoctorResult> {
   const findings: Finding[] = [];
   const waiting = { ...options, lockTimeoutMs: PATIENCE_MS };
-  const checks: Check[] = [checkLeftovers, checkRegistrations, checkObjects, checkJournals, checkLocks];
+  const checks: Check[] = [checkSettings, checkLeftovers, checkRegistrations, checkObjects, checkLogs, checkLocks];
   for (const check of checks) {
     const store = context.findStore();
     for await (const { repair, ...problem } of store ? check(context, store, waiting) : []) {
@@ -87,24 +86,6 @@ async function* checkLeftovers(context: ProjectContext, store: Store, options: W
       message: `Background work failed at ${failure}`,
       hint: "Fix that, then run `coppice gc` or `coppice spares N`.",
     };
-}
-
-async function* checkJournals(context: ProjectContext, store: Store, options: WaitOptions): AsyncIterable<Problem> {
-  for (const name of listRecorded(store).filter(
-    (name) => context.findWorkspace(name) && context.session(name).isInPlace,
-  )) {
-    try {
-      const journal = await withStore(context, options, (now) =>
-        withLedger(now, name, options, async ({ ledger }) => ledger.state.journal),
-      );
-      const repair = () => context.session(name).locked(options, async () => {});
-      if (journal)
-        yield { area: "journal", message: `A ${journal.undo.operation} in "${name}" was cut short.`, repair };
-    } catch (error) {
-      if (!(error instanceof CoppiceError) || error.code !== "busy") throw error;
-      yield { area: "lock", message: error.message, hint: "The lock ends with its process. Run `doctor` again then." };
-    }
-  }
 }
 
 /** Coppice's own locks end with their holders. Git's are files, and only their owner may delete them. */

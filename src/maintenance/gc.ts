@@ -4,6 +4,7 @@ import { withLedger } from "../checkpoints/ledger-access.js";
 import { withStore } from "../checkpoints/session.js";
 import { type WorkspaceState, withNotice } from "../checkpoints/state.js";
 import { DAY_MS, MIB } from "../core/config.js";
+import { CoppiceError } from "../core/errors.js";
 import { type OperationOptions, Pace } from "../core/pace.js";
 import { toBytePath } from "../core/paths.js";
 import { pruneEvidence } from "../evidence/retention.js";
@@ -11,6 +12,7 @@ import { deleteTree, measureTree } from "../files/tree.js";
 import { type WaitOptions, withLock } from "../store/lock.js";
 import type { Store } from "../store/store.js";
 import { noteGc, readUsage } from "../store/usage.js";
+import { listJournals } from "../test-runs/records/journals.js";
 import { removeIdleWorkers } from "../test-runs/workers/pool.js";
 import { archiveOf, clearEmptyArchives, listRemovals } from "../workspaces/archive.js";
 import type { ProjectContext } from "../workspaces/context.js";
@@ -36,8 +38,8 @@ export interface Dropped {
 }
 
 export interface GcResult {
-  /** "over-budget" means that what is left may not be dropped. */
-  readonly kind: "collected" | "over-budget" | "dry-run";
+  /** "over-budget" means that what is left may not be dropped, and "partial" that a test run kept it from packing or dropping. */
+  readonly kind: "collected" | "over-budget" | "partial" | "dry-run";
   readonly dropped: readonly Dropped[];
   /** What checkpoints take beyond the project's own objects, in bytes. */
   readonly before: number;
@@ -65,13 +67,18 @@ export async function collectGarbage(context: ProjectContext, given: GcOptions):
     if (!options.dryRun) await clearLeftovers(context, store, options);
     const states = await withStore(context, options, () => publishAll(store, options));
     const before = readUsage(store, config).bytes;
-    const dropped = await dropAndPack(context, store, states, options);
+    const isHeldUp = !options.dryRun && (await isTesting(context, store));
+    if (isHeldUp && options.forget?.length)
+      throw new CoppiceError("busy", "Nothing can be forgotten while a test run reads the store.", {
+        hint: "Let it end, then try again.",
+      });
+    const dropped = isHeldUp ? [] : await dropAndPack(context, store, states, options);
     const expired = await pruneEvidence(store, config.evidence.keepDays, options);
     if (!options.dryRun) await emptyTrash(context, pace);
-    if (!options.dryRun) noteGc(store, dropped.length > 0 ? 0 : before);
+    if (!options.dryRun && !isHeldUp) noteGc(store, dropped.length > 0 ? 0 : before);
     const { bytes: after, budget } = readUsage(store, config);
     return {
-      kind: options.dryRun ? "dry-run" : after > budget ? "over-budget" : "collected",
+      kind: options.dryRun ? "dry-run" : isHeldUp ? "partial" : after > budget ? "over-budget" : "collected",
       dropped,
       before,
       after,
@@ -80,6 +87,12 @@ export async function collectGarbage(context: ProjectContext, given: GcOptions):
       expiredRuns: expired.map(({ run }) => run),
     };
   });
+}
+
+/** A test run's workers read the store's objects, which therefore cannot be replaced until it ends. */
+export async function isTesting(context: ProjectContext, store: Store): Promise<boolean> {
+  for (const id of listJournals(store)) await (await import("../test-runs/settle.js")).settleRun(context, store, id);
+  return listJournals(store).length > 0;
 }
 
 async function clearLeftovers(context: ProjectContext, store: Store, options: WaitOptions): Promise<void> {

@@ -10,7 +10,7 @@ import { siftArchives } from "../workspaces/sift.js";
 import { describeSpares, fillSpares } from "../workspaces/spares.js";
 import { Staging } from "../workspaces/staging.js";
 import { emptyTrash } from "../workspaces/trash.js";
-import { collectGarbage } from "./gc.js";
+import { collectGarbage, isTesting } from "./gc.js";
 
 /** All the work that nobody waits for, most urgent first. A failure stops no other job, and `doctor` reports it. */
 export async function doUpkeep(context: ProjectContext, store: Store): Promise<void> {
@@ -55,7 +55,8 @@ async function warmAll(context: ProjectContext): Promise<void> {
 /** Turns go on during a `gc`, and may fill the store again. One that fails is not tried after every checkpoint. */
 async function collectWhileDue(context: ProjectContext, store: Store): Promise<void> {
   try {
-    while (isGcDue(store, context.config, true)) await collectGarbage(context, {});
+    while (isGcDue(store, context.config, true) && !(await isTesting(context, store)))
+      await collectGarbage(context, {});
   } catch (error) {
     noteGc(store, readUsage(store, context.config).bytes);
     throw error;

@@ -2,7 +2,6 @@ import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { describeHead } from "../checkpoints/history.js";
 import { workspaceKey } from "../checkpoints/locked-workspace.js";
-import type { CheckpointName } from "../checkpoints/records.js";
 import type { Lineage } from "../checkpoints/state.js";
 import { ifExists } from "../core/errors.js";
 import { byBytes } from "../core/paths.js";
@@ -47,6 +46,8 @@ export interface Archive {
   readonly files: string;
   /** A worktree's own git folder: its HEAD, index and reflog, and its submodules. */
   readonly git: string;
+  /** Exists while `files` may lack some of what the checkpoint holds. It becomes `sifted`. */
+  readonly sifting: string;
   /** Exists once `files` holds only what the checkpoint does not. */
   readonly sifted: string;
 }
@@ -64,7 +65,14 @@ function archivesOf({ storePath, opened }: Layout): string {
 export function archiveOf(layout: Layout, removal: Removal): Archive {
   const folder = join(archivesOf(layout), nameOfArchive(removal));
   const at = (name: string) => join(folder, name);
-  return { folder, record: at(RECORD), files: removal.parkedAt ?? at("files"), git: at("git"), sifted: at("sifted") };
+  return {
+    folder,
+    record: at(RECORD),
+    files: removal.parkedAt ?? at("files"),
+    git: at("git"),
+    sifting: at("sifting"),
+    sifted: at("sifted"),
+  };
 }
 
 /** The place for a folder's archive on its own file system. */
@@ -75,10 +83,6 @@ export function parkingOf(layout: Layout, removal: Removal): string {
 
 function nameOfArchive({ entry, checkpoint }: Removal): string {
   return `${workspaceKey(entry.name)}@${checkpoint}`;
-}
-
-export function checkpointOf({ entry, checkpoint }: Removal): CheckpointName {
-  return { workspace: entry.name, id: checkpoint };
 }
 
 /** Newest first. */

@@ -179,7 +179,7 @@ export class ProjectContext implements SessionHost {
 
   async close(): Promise<void> {
     for (const session of this.sessions.values()) await session.close();
-    this.store?.objects.close();
+    await this.store?.close();
   }
 
   noSuchWorkspace(name: string): CoppiceError {

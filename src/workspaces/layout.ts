@@ -104,6 +104,11 @@ export async function readLayout(path: string): Promise<Layout> {
   };
 }
 
+/** False after `git init` in a plain project, or once a repository's git folder has gone. */
+export function isStillLaidOut({ path, opened }: Layout): boolean {
+  return opened ? existsSync(join(opened.commonDir, "HEAD")) : locateRepository(path) === undefined;
+}
+
 /** The user may have made it a link to another disk. */
 function workspacesBeside(path: string): string {
   return ifExists(() => realpathSync.native(`${path}.workspaces`)) ?? `${path}.workspaces`;

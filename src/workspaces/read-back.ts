@@ -22,6 +22,11 @@ export function inflates(file: string): Promise<boolean> {
   );
 }
 
+/** Whether a failure to read from the store means that something is lost there. */
+export function isDamage(error: unknown): boolean {
+  return error instanceof CoppiceError && ["damaged", "git-failed", "not-found"].includes(error.code);
+}
+
 async function canRead({ git }: Store, refs: readonly string[]): Promise<boolean> {
   try {
     const input = refs.map((ref) => `${ref}^{tree}\n`).join("");
@@ -31,7 +36,7 @@ async function canRead({ git }: Store, refs: readonly string[]): Promise<boolean
     await git.run(["cat-file", "--batch", "--buffer"], { input: stdout, output: () => {} });
     return true;
   } catch (error) {
-    if (error instanceof CoppiceError && error.code === "git-failed") return false;
+    if (isDamage(error)) return false;
     throw error;
   }
 }

@@ -24,7 +24,7 @@ import { Staging } from "./staging.js";
 import { populateAsBefore } from "./submodules.js";
 
 export interface Comeback {
-  /** The checkpoint that it came back at. Absent if it never had one. */
+  /** The checkpoint that it came back at. Absent if it never had one, or came back from its archive alone. */
   readonly checkpoint?: number;
   /** Null where HEAD is detached. */
   readonly branch: string | null;

@@ -1,7 +1,7 @@
-import { existsSync, rmSync } from "node:fs";
+import { existsSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { startAfresh } from "../checkpoints/ledger-access.js";
-import { readPublished, refPrefix } from "../checkpoints/records.js";
+import { refPrefix } from "../checkpoints/records.js";
 import { CoppiceError } from "../core/errors.js";
 import { Pace } from "../core/pace.js";
 import { toBytePath } from "../core/paths.js";
@@ -10,7 +10,7 @@ import { usesReftable } from "../git/register-worktree.js";
 import type { WaitOptions } from "../store/lock.js";
 import { carryOutMoves, type Move } from "../store/moves.js";
 import type { Store } from "../store/store.js";
-import { archiveOf, checkpointOf, findRemovals, type Removal, withArchive } from "./archive.js";
+import { archiveOf, findRemovals, type Removal, withArchive } from "./archive.js";
 import { writeBranchSettings } from "./branch-settings.js";
 import { copyDependencies } from "./carry.js";
 import { bringIntoProject } from "./checkout.js";
@@ -18,10 +18,11 @@ import type { ProjectContext } from "./context.js";
 import { fillIn } from "./fill-in.js";
 import { isOccupied, requireNotNested } from "./plan.js";
 import { leasePorts } from "./ports.js";
+import { isDamage } from "./read-back.js";
 import { type BranchPlan, type Comeback, describeComeback, planBranch, rebuildMissing } from "./rebuild.js";
 import { isMissing, linksOf, markAllocated, type WorkspaceEntry } from "./registry.js";
 import { markSetupPending, runPendingSetup, type ScriptOptions, type ScriptResult } from "./scripts.js";
-import { sift } from "./sift.js";
+import { readLastSnapshot, sift } from "./sift.js";
 import { repointSubmodules } from "./submodules.js";
 
 export interface RecoverOptions extends ScriptOptions {
@@ -100,17 +101,19 @@ async function unpack(
   options: WaitOptions,
 ): Promise<Comeback> {
   const { layout } = context;
-  const { entry, checkpoint, head } = removal;
+  const { entry, head } = removal;
   const archive = archiveOf(layout, removal);
   const comeback = await withArchive(archive, options, async () => {
-    const dependencies = await refill(context, store, removal, options);
+    const checkpoint = (await refill(context, store, removal, options)) ? removal.checkpoint : undefined;
+    const places = { source: context.source, destination: archive.files, finalPath: entry.path };
+    const dependencies = (await copyDependencies(context, { ...places, pace: new Pace(options) })).state;
     const { isAttached, moves } = await planRegistration(context, removal);
     const rest: Move[] = [
       markSetupPending(store, entry.name, context.config.setup ? dependencies : undefined),
       ...moves,
       ...linksOf(layout, entry, entry.registration),
       ...markAllocated(layout, entry.name, removal.isOwnPlace ? entry.type : undefined),
-      { kind: "write", path: archive.record },
+      ...[archive.record, archive.sifting].map((path): Move => ({ kind: "write", path })),
     ];
     await context.withLedger(entry.name, options, (held) => startAfresh(held, removal.lineage, checkpoint));
     const folder = { from: archive.files, to: entry.path };
@@ -129,21 +132,29 @@ async function unpack(
   return comeback;
 }
 
-/** Gives the archived folder its checkpoint's files and fresh dependencies, and the project the objects that it needs. */
-async function refill(context: ProjectContext, store: Store, removal: Removal, options: WaitOptions) {
-  const { entry } = removal;
-  const { files, sifted } = archiveOf(context.layout, removal);
-  const name = checkpointOf(removal);
-  const { snapshot } = await readPublished(await context.publish(name, options), name);
-  if (!existsSync(sifted)) await sift(context, removal, "caches", options);
-  rmSync(sifted, { force: true });
-  await context.withObjects(options, ({ objects, pace }) => fillIn(toBytePath(files), snapshot.files, objects, pace));
-  if (entry.registration) {
-    const commits = await store.git.lines(["rev-parse", `${refPrefix(entry.name)}${name.id}^@`]);
+/** Answers whether the checkpoint could be read. An archive that has not been sifted is whole without it. */
+async function refill(context: ProjectContext, store: Store, removal: Removal, options: WaitOptions): Promise<boolean> {
+  const { entry, checkpoint } = removal;
+  const archive = archiveOf(context.layout, removal);
+  const wasSifted = existsSync(archive.sifted);
+  if (wasSifted) renameSync(archive.sifted, archive.sifting);
+  try {
+    const snapshot = await readLastSnapshot(context, removal, options);
+    if (snapshot === undefined)
+      throw new CoppiceError("damaged", `The store has lost ${entry.name}@${checkpoint}.`, {
+        hint: `The files that no checkpoint covered are still in ${archive.files}.`,
+      });
+    if (!wasSifted) await sift(context, archive, snapshot, "caches", options);
+    const root = toBytePath(archive.files);
+    await context.withObjects(options, ({ objects, pace }) => fillIn(root, snapshot.files, objects, pace));
+    if (entry.registration === undefined) return true;
+    const commits = await store.git.lines(["rev-parse", `${refPrefix(entry.name)}${checkpoint}^@`]);
     await bringIntoProject(context, { commits, others: snapshot.git ? [snapshot.git.index] : [] }, undefined, options);
+    return true;
+  } catch (error) {
+    if (isDamage(error) && !existsSync(archive.sifting)) return false;
+    throw error;
   }
-  const request = { source: context.source, destination: files, finalPath: entry.path, pace: new Pace(options) };
-  return (await copyDependencies(context, request)).state;
 }
 
 /** What gives a worktree its own git folder back, and its branch if that can be had. A clone has kept both. */

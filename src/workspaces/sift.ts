@@ -1,9 +1,12 @@
-import { chmodSync, existsSync, rmdirSync, type Stats, unlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, renameSync, rmdirSync, type Stats, unlinkSync } from "node:fs";
+import type { Snapshot } from "../checkpoints/capture.js";
 import { readPublished, refPrefix } from "../checkpoints/records.js";
+import { withStore } from "../checkpoints/session.js";
 import { CoppiceError, hasErrno } from "../core/errors.js";
 import type { Pace } from "../core/pace.js";
 import { type BytePath, childOf, onDisk, toBytePath } from "../core/paths.js";
 import { CACHE_TAG, type Coverage, loadCoverage } from "../files/coverage.js";
+import { writeSynced } from "../files/durable.js";
 import { type Entry, isContent, PERMISSIONS, sameEntry } from "../files/entry.js";
 import { IGNORE_FILE } from "../files/ignore-rules.js";
 import { type Listing, listFolder, type StoredFolder } from "../files/manifest.js";
@@ -11,9 +14,9 @@ import { hashingSink, isUnreadable, look, readFile } from "../files/read.js";
 import { listNames, openUp } from "../files/tree.js";
 import type { WaitOptions } from "../store/lock.js";
 import type { ObjectPool } from "../store/object-pool.js";
-import { archiveOf, checkpointOf, listRemovals, type Removal, withArchive } from "./archive.js";
+import { type Archive, archiveOf, listRemovals, type Removal, withArchive } from "./archive.js";
 import type { ProjectContext } from "./context.js";
-import { findUnreadable } from "./read-back.js";
+import { findUnreadable, isDamage } from "./read-back.js";
 
 type Sifted = "caches" | "all";
 
@@ -24,11 +27,12 @@ export async function siftArchives(context: ProjectContext, options: WaitOptions
     const isDue = () => [archive.record, archive.files].every(existsSync) && !existsSync(archive.sifted);
     const siftIfDue = async () => {
       if (!isDue()) return;
-      const { workspace, id } = checkpointOf(removal);
-      const store = await context.publish({ workspace, id }, options);
-      if ((await findUnreadable(store, [refPrefix(workspace) + id])).length > 0) return;
-      await sift(context, removal, "all", options);
-      writeFileSync(archive.sifted, "");
+      const snapshot = await readLastSnapshot(context, removal, options);
+      const ref = refPrefix(removal.entry.name) + removal.checkpoint;
+      if (!snapshot || (await withStore(context, options, (store) => findUnreadable(store, [ref]))).length > 0) return;
+      await writeSynced(archive.sifting, "");
+      await sift(context, archive, snapshot, "all", options);
+      renameSync(archive.sifting, archive.sifted);
     };
     if (!isDue()) continue;
     await withArchive(archive, { ...options, lockTimeoutMs: 0 }, siftIfDue).catch((error) => {
@@ -38,11 +42,27 @@ export async function siftArchives(context: ProjectContext, options: WaitOptions
   }
 }
 
+/** Undefined if damage has taken that checkpoint, even where a later one has got its number. */
+export async function readLastSnapshot(context: ProjectContext, removal: Removal, options: WaitOptions) {
+  const name = { workspace: removal.entry.name, id: removal.checkpoint };
+  try {
+    const { time, snapshot } = await readPublished(await context.publish(name, options), name);
+    return time <= removal.removedAt ? snapshot : undefined;
+  } catch (error) {
+    if (isDamage(error)) return undefined;
+    throw error;
+  }
+}
+
 /** Deletes the caches from a removed workspace's folder and, with "all", each file that its checkpoint holds. */
-export async function sift(context: ProjectContext, removal: Removal, what: Sifted, options: WaitOptions) {
-  const name = checkpointOf(removal);
-  const { snapshot } = await readPublished(await context.publish(name, options), name);
-  const root = toBytePath(archiveOf(context.layout, removal).files);
+export async function sift(
+  context: ProjectContext,
+  archive: Archive,
+  snapshot: Snapshot,
+  what: Sifted,
+  options: WaitOptions,
+) {
+  const root = toBytePath(archive.files);
   const coverage = await loadCoverage(root, context.config);
   await context.withObjects(options, ({ objects, pace }) =>
     new Sieve(root, coverage, objects, pace, what).folder("", snapshot.files, false),

@@ -191,6 +191,6 @@ async function requireBase({ repository }: ProjectContext): Promise<Oid> {
   });
 }
 
-function countFile(store: Store): string {
+export function countFile(store: Store): string {
   return join(store.path, "spares");
 }

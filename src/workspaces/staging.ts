@@ -35,7 +35,7 @@ export class Staging {
     private readonly lock: Lock,
   ) {
     this.path = join(stagingFolder(context), id);
-    this.readyFile = join(locksOf(store), `${id}.json`);
+    this.readyFile = Staging.readyFileOf(store, id);
     this.recordsName = `.staging/${id}`;
   }
 
@@ -50,6 +50,10 @@ export class Staging {
     mkdirSync(locksOf(store), { recursive: true });
     const lock = await tryLock(join(locksOf(store), id));
     return lock && new Staging(context, store, id, lock);
+  }
+
+  static readyFileOf(store: Store, id: string): string {
+    return join(locksOf(store), `${id}.json`);
   }
 
   static readyIds(store: Store): string[] {

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { sandbox, scratchFolder } from "../support/sandbox.js";
+import { CLI, sandbox, scratchFolder } from "../support/sandbox.js";
 
 const DAY = 86_400_000;
 const MIB = 2 ** 20;
@@ -174,9 +174,9 @@ test.each([100_000, 5 * MIB])(
     expect(findings).toMatchObject([
       { repaired: true },
       { repaired: false, message: expect.stringContaining(`root@${id}`) },
+      { repaired: true },
     ]);
-    repo.write({ more: String(size) });
-    await repo.checkpoint();
+    expect(await repo.checkpoint()).toBe(id + 1);
     const whole = repo.state();
     await repo.workspace.restore(1);
     expect(repo.state()).toEqual(state);
@@ -187,6 +187,36 @@ test.each([100_000, 5 * MIB])(
     expect(repo.json("doctor").kind).toBe("healthy");
   },
 );
+
+test("doctor names each record that is cut short, and an archive comes back without its checkpoint", async () => {
+  const repo = await sandbox({}, { "coppice.toml": 'teardown = "true"' });
+  await repo.project.trust();
+  const fix = await repo.newWorkspace();
+  fix.write({ notes: "precious" });
+  const state = fix.state();
+  await repo.project.removeWorkspace("fix");
+  await repo.project.spares(1);
+  repo.sh(
+    "cd .git/coppice; truncate -s 0 spares; truncate -s 9 HEAD config trusted.json staging/*.json workspaces/fix/log",
+  );
+  const messages = (await repo.project.doctor()).findings.map(({ message }) => message).join("\n");
+  for (const part of ["HEAD", "config", "trusted.json", "spares is", "spare is", 'log of "fix"', "lost its checkpoint"])
+    expect(messages).toContain(part);
+  await repo.project.gc();
+  expect((await repo.project.recoverWorkspace("fix")).checkpoint).toBeUndefined();
+  expect([fix.state(), (await repo.project.doctor()).kind]).toEqual([state, "healthy"]);
+});
+
+test("gc does not wait for a test run", async () => {
+  const repo = await sandbox();
+  const command = [
+    "sh",
+    "-c",
+    `"${process.execPath}" "${CLI}" -C "${repo.path}" --json gc > "${repo.at("../gc")}"; true`,
+  ];
+  await repo.project.tests.run({ command });
+  expect(JSON.parse(repo.read("../gc")).kind).toBe("partial");
+});
 
 test("a flipped byte in a pack costs only the checkpoint that it is in", async () => {
   const repo = await sandbox();

@@ -1,4 +1,4 @@
-import type { Dropped, GcOptions } from "../../index.js";
+import type { Dropped, GcOptions, GcResult } from "../../index.js";
 import { Exit } from "../exit-codes.js";
 import type { Invocation, Reply } from "../invocation.js";
 import { plain } from "../terminal.js";
@@ -8,6 +8,14 @@ const WHY_DROPPED: Record<Dropped["reason"], string> = {
   age: "old",
   budget: "over the budget",
   forgotten: "as asked",
+};
+
+const WHY_INCOMPLETE: Partial<Record<GcResult["kind"], string[]>> = {
+  partial: ["A test run is going on, so nothing was packed or dropped."],
+  "over-budget": [
+    "The store is still over its budget, since what is left may be the only copy of some work.",
+    "hint: Give up removed workspaces with `coppice gc --forget NAME`, or raise store.budget-mib in coppice.toml.",
+  ],
 };
 
 export async function gc(cli: Invocation, flags: GcOptions): Promise<Reply> {
@@ -26,12 +34,8 @@ export async function gc(cli: Invocation, flags: GcOptions): Promise<Reply> {
       ? [`The archives of ${count(archives.count, "removed workspace")} take ${wordSize(archives.bytes)}.`]
       : []),
   ];
-  if (kind !== "over-budget") return { result, lines };
-  const aside = [
-    "The store is still over its budget, since what is left may be the only copy of some work.",
-    "hint: Give up removed workspaces with `coppice gc --forget NAME`, or raise store.budget-mib in coppice.toml.",
-  ];
-  return { result, lines, aside, exitCode: Exit.incomplete };
+  const aside = WHY_INCOMPLETE[kind];
+  return { result, lines, aside, exitCode: aside ? Exit.incomplete : Exit.done };
 }
 
 export async function doctor(cli: Invocation, flags: { dryRun?: boolean }): Promise<Reply> {
