@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { openProject } from "../dist/index.js";
 import { freshIndex, gitRestore, jjSnapshot, keptIndex, startFsmonitor, stopFsmonitor } from "./baselines.js";
-import { ms, race, ratio } from "./race.js";
-import { CLI, git, run } from "./shell.js";
+import { race, ratio } from "./race.js";
+import { git, run } from "./shell.js";
 
 const MEMORY = fileURLToPath(new URL("memory.js", import.meta.url));
 
@@ -81,22 +81,6 @@ const RACES = {
   },
 };
 
-/** Whole processes, each as milliseconds above an empty Node process. */
-async function commandLine({ path, rounds, edit }) {
-  const node = (...args) => run(path, process.execPath, args);
-  await git(path, "reset -q --hard");
-  const { id } = JSON.parse(await node(CLI, "checkpoint", "--json"));
-  const commands = ["checkpoint", "status", "diff", "log -n 20", `restore ${id}`, "run -- true"];
-  const contestants = Object.fromEntries(
-    commands.map((line) => [line.split(" ")[0], () => node(CLI, ...line.split(" "))]),
-  );
-  const { empty, ...times } = await race(
-    { empty: () => node("-e", ""), ...contestants },
-    { rounds, before: edit, each: true },
-  );
-  return Object.fromEntries(Object.entries(times).map(([name, time]) => [name, time - empty]));
-}
-
 /** Kilobytes for each turn, in whole disk blocks, with every turn published by itself. */
 async function storeGrowth({ path, rounds, edit }) {
   removeStore(path);
@@ -145,11 +129,6 @@ export const scenarios = {
       },
     ]),
   ),
-  cli: async (corpus) =>
-    Object.entries(await commandLine(corpus)).map(([name, time]) => [
-      `\`coppice ${name}\`, above an empty Node process`,
-      ms(time),
-    ]),
   growth: async (corpus) => [["store growth for each turn", `${(await storeGrowth(corpus)).toFixed(1)} KB`]],
   memory: async (corpus) => [["peak memory", `${Math.round(await memory(corpus))} MB`]],
   stream: async (corpus) => [["peak memory with a 500 MB file", `${Math.round(await memoryForLargeFile(corpus))} MB`]],
