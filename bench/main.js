@@ -3,7 +3,7 @@ import { availableParallelism, cpus } from "node:os";
 import { CORPORA, prepare } from "./corpus.js";
 import { run, sealEnvironment } from "./shell.js";
 
-const AREAS = ["checkpoints", "operations", "workspaces", "handover", "test-runs", "daemon", "page"];
+const AREAS = ["checkpoints", "operations", "workspaces", "handover", "test-runs", "daemon", "mcp", "page"];
 
 /** Each scenario takes a corpus, and gives rows of the table as pairs of title and cell. */
 const SCENARIOS = {};

@@ -11,7 +11,7 @@ import { Workspace } from "./workspace.js";
 import { describeRemoval, listRemovals } from "./workspaces/archive.js";
 import { ProjectContext } from "./workspaces/context.js";
 import type { HookOptions, HooksResult, InitOptions, InitResult } from "./workspaces/hooks/public.js";
-import { isProject, readLayout, requireFolder } from "./workspaces/layout.js";
+import { isProject, isStillLaidOut, readLayout, requireFolder } from "./workspaces/layout.js";
 import type {
   Allocation,
   CreateOptions,
@@ -96,10 +96,11 @@ export class Project {
     return this.#context.config;
   }
 
-  /** False once opening the project again would differ: its settings have changed, or a crash is to be settled. */
+  /** False once opening the project again would differ: its settings or repository have changed, or a crash is to be settled. */
   isCurrent(): boolean {
     const store = this.#context.findStore();
-    return readConfigText(this.config.folder) === this.#configText && !(store && hasUnfinishedMoves(store));
+    if (!isStillLaidOut(this.#context.layout) || (store && hasUnfinishedMoves(store))) return false;
+    return readConfigText(this.config.folder) === this.#configText;
   }
 
   /** The name and folder of each workspace: `root`, the clones, and every worktree, whoever made it. */

@@ -1,6 +1,7 @@
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { CoppiceError } from "../core/errors.js";
+import { readLoose } from "../git/loose.js";
 import { objectFoldersOf, readShallow } from "../git/object-folder.js";
 import { withReader } from "../git/object-reader.js";
 import { decodeCommit, type Oid } from "../git/objects.js";
@@ -108,7 +109,7 @@ function findNewCommits({ objects, project }: Ends, tips: readonly Oid[], shallo
     const known = new Set<Oid>();
     const queue = new Set(tips);
     for (const oid of queue) {
-      const found = await reader.read(oid);
+      const found = readLoose(project.commonDir, oid) ?? (await reader.read(oid));
       if (found?.type !== "commit") {
         throw new CoppiceError("damaged", `The repository has lost commit ${oid}.`, {
           hint: "Run `git fsck`, and repair what it reports.",

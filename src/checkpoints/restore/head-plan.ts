@@ -61,14 +61,15 @@ export async function planHead(
   }
 
   // The project may have pruned the target's commits; the store has them.
-  await held.objects.pack();
   const git = checkout.git.borrowing(held.store.objects.path);
   const kept = [target.head.commit, superseded, ...branches.map(({ to }) => to)].filter((oid) => oid !== undefined);
   const leftBehind = new Map<Oid, number>();
   const tips = [...branches.map(({ from }) => from), present.head.commit];
   for (const tip of new Set(tips.map((tip) => (tip === present.head.commit ? (edits ?? tip) : tip)))) {
-    const count = tip === undefined || kept.includes(tip) ? 0 : await countCommits(git, tip, kept);
-    if (tip === undefined || count === 0) continue;
+    if (tip === undefined || kept.includes(tip)) continue;
+    await held.objects.pack();
+    const count = await countCommits(git, tip, kept);
+    if (count === 0) continue;
     leftBehind.set(tip, count);
     const move = branches.find(({ from }) => from === tip);
     if (move && !isAllowed && (await hasPushedWork(git, tip, kept, held.ledger.state.anchor))) {
@@ -92,10 +93,14 @@ async function findBranchMoves(git: Git, head: Head, target: GitState): Promise<
     ? [target.head, rebasing]
     : [target.head]) {
     if (branch === undefined) continue;
-    const from = branch === head.branch ? head.commit : await resolveCommit(git, toText(branch));
+    const from = await tipOf(git, branch, head);
     if (from !== commit) moves.push({ branch, from, to: commit });
   }
   return moves;
+}
+
+async function tipOf(git: Git, branch: BytePath, head: Head): Promise<Oid | undefined> {
+  return branch === head.branch ? head.commit : resolveCommit(git, toText(branch));
 }
 
 async function requireFree(git: Git, branch: BytePath): Promise<void> {
@@ -134,7 +139,7 @@ export async function nameStranded(git: Git, workspace: string, tips: ReadonlyMa
 /** Moves what still stands where the plan found it, and answers whether that was everything. */
 export async function moveHead({ git, ...location }: Checkout, plan: HeadPlan, operation: Operation): Promise<boolean> {
   const head = await readHead(location, git);
-  const tips = await Promise.all(plan.branches.map(({ branch }) => resolveCommit(git, toText(branch))));
+  const tips = await Promise.all(plan.branches.map(({ branch }) => tipOf(git, branch, head)));
   const headIsKnown = [plan.from, plan.to].some((end) =>
     head.branch === undefined ? sameHead(head, end) : head.branch === end.branch,
   );
@@ -163,8 +168,9 @@ export async function moveHead({ git, ...location }: Checkout, plan: HeadPlan, o
 
 /** Whether the plan has moved nothing yet, so that it can still be given up. */
 export async function isUntouched({ git, ...location }: Checkout, plan: HeadPlan): Promise<boolean> {
-  const tips = await Promise.all(plan.branches.map(({ branch }) => resolveCommit(git, toText(branch))));
-  const hasArrived = !sameHead(plan.from, plan.to) && sameHead(await readHead(location, git), plan.to);
+  const head = await readHead(location, git);
+  const tips = await Promise.all(plan.branches.map(({ branch }) => tipOf(git, branch, head)));
+  const hasArrived = !sameHead(plan.from, plan.to) && sameHead(head, plan.to);
   return !hasArrived && plan.branches.every(({ to }, at) => tips[at] !== to);
 }
 
