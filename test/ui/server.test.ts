@@ -1,3 +1,4 @@
+import { spawn } from "node:child_process";
 import { describe, expect, test, vi } from "vitest";
 import { sandbox } from "../support/sandbox.js";
 import { labelledTurn, send, serve } from "./support.js";
@@ -118,6 +119,17 @@ describe("the live stream", () => {
     expect(turnBytes).toBeLessThan(KIB);
   });
 
+  test("a turn whose agent is killed stops running", async () => {
+    const repo = await sandbox();
+    const agent = spawn("cat");
+    await repo.workspace.conversation("cat", "1").beginTurn({ pid: agent.pid });
+    await repo.project.close();
+    const stream = await send((await serve(repo)).address("/api/live", { workspace: "root" }));
+    await until(() => expect(stream.messages()[0].activity.running).toHaveLength(1));
+    agent.kill();
+    await until(() => expect(stream.messages().at(-1).entries).toMatchObject([{ outcome: "interrupted" }]));
+  });
+
   test("a turn's entry counts its files and lines", async () => {
     const repo = await sandbox();
     const turn = await labelledTurn(repo, "edit", { "a.txt": "1\n2\n", "new.txt": "3\n" });
@@ -146,17 +158,23 @@ describe("the live stream", () => {
   });
 });
 
-test("`coppice ui` prints its address, refuses a port that is taken, and ends on Ctrl-C", async () => {
+test("`coppice ui` refuses a taken port, heeds new settings, outlives its workspace, and ends on Ctrl-C", async () => {
   const repo = await sandbox();
-  const { child, ready, ended } = repo.start("ui --no-open --json");
+  const { child, ready, ended } = (await repo.newWorkspace()).start("ui --no-open --json");
   try {
     const { kind, url } = JSON.parse(await ready);
+    const read = async (route) => (await send(url.replace("/?", `/${route}?`))).whole;
     expect(kind).toBe("serving");
-    expect(await (await send(url)).whole).toContain("my prøject");
-    await send(url.replace("/?", "/api/live?"));
+    expect(await read("")).toContain("my prøject");
+    const stream = await send(url.replace("/?", "/api/live?"));
     expect(repo.json(`ui --no-open --port ${new URL(url).port}`)).toMatchObject({ code: "busy", exit: 6 });
     expect(repo.json("ui --port 70000")).toMatchObject({ code: "usage", exit: 2 });
     expect(repo.json("ui --no-open", { cwd: ".." })).toMatchObject({ code: "not-a-project" });
+    await repo.project.removeWorkspace("fix");
+    repo.write({ "coppice.toml": "caches = [" });
+    await until(() => expect(stream.messages().at(-1).failure.code).toBe("bad-config"));
+    repo.write({ "coppice.toml": "" });
+    expect(JSON.parse(await read("api/removed"))).toMatchObject([{ name: "fix" }]);
   } finally {
     child.kill("SIGINT");
   }

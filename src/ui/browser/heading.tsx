@@ -14,6 +14,8 @@ interface Props {
   readonly entries: readonly Entry[];
 }
 
+const LONG_TITLE = 70;
+
 const OUTCOMES = {
   completed: { icon: "passed", title: "Completed" },
   failed: { icon: "failed", title: "Failed" },
@@ -39,7 +41,7 @@ export function Heading({ route, entries, onRefresh }: Props & { onRefresh(): vo
   return (
     <>
       <header class="heading">
-        <h1>
+        <h1 class={title.length > LONG_TITLE ? "long" : undefined}>
           {visible(title)} {id && <span class={isOneStep ? "muted" : ""}>#{id}</span>}
         </h1>
         {info && (
