@@ -29,7 +29,7 @@ export interface Survey {
 
 export const NODE_MODULES = "node_modules";
 
-/** Reads folders only, and no file. It enters another repository only where `destination` has its files too. */
+/** Reads folders only, and no file. It enters another repository only where `destination` has it too. */
 export async function findBelongings(
   source: GitLocation,
   destination: string,
@@ -54,7 +54,7 @@ export async function findBelongings(
       if (nameOf(folder) === NODE_MODULES || coverage.isListed(`${folder}/`)) dependencies.push(folder);
       continue;
     }
-    if (has(".git", ".git/") && listNames(onDisk(other, folder)).length === 0) continue;
+    if (has(".git", ".git/") && !existsSync(onDisk(other, childOf(folder, ".git")))) continue;
     for (const name of row[2].filter((name) => ![".git", ".git/", CACHE_TAG].includes(name))) {
       const path = childOf(folder, name);
       if (name.endsWith("/")) folders.push(path.slice(0, -1));

@@ -9,6 +9,7 @@ import { findTargets } from "./landed.js";
 import { readLeases } from "./ports.js";
 import { isLocked, isMissing, type WorkspaceEntry, type WorkspaceType } from "./registry.js";
 import { type Summary, summarize } from "./summary.js";
+import { SharedTrees } from "./uncommitted.js";
 
 export interface ListOptions extends OperationOptions {
   /** The process that is asking, if not this one. It and those that started it do not count as working anywhere. */
@@ -64,11 +65,12 @@ export async function describeWorkspaces(context: ProjectContext, options: ListO
       new Pace(options),
     ),
   ]);
+  const trees = new SharedTrees();
   const summaries = await mapAFew(entries, async (entry) =>
-    !isMissing(entry)
-      ? summarize(context, entry.name, targets, options).catch((error) => explain(error).message)
-      : undefined,
-  );
+    isMissing(entry)
+      ? undefined
+      : summarize(context, entry.name, { targets, trees }, options).catch((error) => explain(error).message),
+  ).finally(() => trees.close());
   throwIfAborted(options.signal);
   const store = context.findStore();
   const leases = store && readLeases(store);

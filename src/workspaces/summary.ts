@@ -1,5 +1,6 @@
 import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { capture } from "../checkpoints/capture.js";
 import { type Activity, type CheckpointInfo, describeActivity, describeCheckpoint } from "../checkpoints/history.js";
 import { recordsFolder } from "../checkpoints/ledger-access.js";
 import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
@@ -9,11 +10,20 @@ import { CoppiceError } from "../core/errors.js";
 import { type OperationOptions, Pace } from "../core/pace.js";
 import type { BytePath } from "../core/paths.js";
 import { type Head, readHead } from "../git/head.js";
-import { type GitLocation, gitAt, objectFormatOf } from "../git/location.js";
+import { type GitLocation, gitAt } from "../git/location.js";
 import type { Oid } from "../git/objects.js";
 import type { ProjectContext } from "./context.js";
 import { type Judge, judgeIn, judgeLanding, type Landing, type Target } from "./landed.js";
-import { askForSuspects, countEdits, type Edits, surveyEdits } from "./uncommitted.js";
+import {
+  askGit,
+  countLines,
+  type Edits,
+  type SharedTrees,
+  type Survey,
+  sumUp,
+  surveyCapture,
+  type Tally,
+} from "./uncommitted.js";
 
 /** A plain folder has only turns. */
 export interface Summary extends Partial<Activity> {
@@ -28,7 +38,9 @@ export interface Summary extends Partial<Activity> {
 interface Recorded extends Partial<Activity> {
   readonly anchor?: Oid;
   readonly lastTurn?: CheckpointInfo;
-  readonly survey?: Awaited<ReturnType<typeof surveyEdits>>;
+  /** Equal while the edits are. */
+  readonly editsKey?: string;
+  readonly survey?: Survey;
 }
 
 interface Commits {
@@ -42,7 +54,7 @@ interface Commits {
 
 /** The answers that took git, each with what it was an answer to. It is only a cache. */
 interface Memo {
-  edits?: { readonly key: string; readonly value: Edits };
+  tally?: { readonly key: string; readonly value: Tally };
   commits?: { readonly key: string; readonly value: Commits };
   lastTurn?: { readonly key: number; readonly value?: CheckpointInfo };
 }
@@ -55,7 +67,7 @@ const MOST_CHECKPOINTS_SEARCHED = 200;
 export async function summarize(
   context: ProjectContext,
   name: string,
-  targets: readonly Target[],
+  { targets, trees }: { readonly targets: readonly Target[]; readonly trees: SharedTrees },
   options: OperationOptions,
 ): Promise<Summary> {
   const session = context.session(name);
@@ -68,9 +80,8 @@ export async function summarize(
     const { state } = held.ledger;
     if (memo.lastTurn?.key !== state.lastId)
       memo.lastTurn = { key: state.lastId, value: await findLastTurn(held, memo) };
-    const survey = location && session.isWarm ? await surveyEdits(held, memo.edits?.key) : undefined;
     return {
-      survey,
+      ...(location && session.isWarm ? await surveyIfChanged(held, trees, memo) : {}),
       anchor: state.anchor,
       lastTurn: newestId(state) ? memo.lastTurn?.value : undefined,
       ...describeActivity(state),
@@ -83,24 +94,34 @@ export async function summarize(
   return { anchor: recorded.anchor, runningTurns: recorded.runningTurns, lastTurn: recorded.lastTurn, ...work };
 }
 
+async function surveyIfChanged(held: LockedWorkspace, trees: SharedTrees, { tally }: Memo): Promise<Recorded> {
+  const present = await capture(held, { full: false });
+  const { files, git } = present.snapshot;
+  const editsKey = [files.tree, git?.index, git?.head.commit].join();
+  return {
+    editsKey,
+    survey: editsKey === tally?.key ? undefined : await surveyCapture(trees.sourceFor(held), present),
+  };
+}
+
 async function describeWork(
   context: ProjectContext,
   location: GitLocation,
   targets: readonly Target[],
-  { survey, anchor }: Recorded,
+  { editsKey, survey, anchor }: Recorded,
   memo: Memo,
   pace: Pace,
 ): Promise<Pick<Summary, "head" | "edits" | "commits">> {
   const head = await readHead(location, gitAt(location));
-  const base = { commit: head.commit, format: objectFormatOf(location) };
-  if (survey?.suspects)
-    memo.edits = { key: survey.key, value: await countEdits(location, base, survey.suspects, pace) };
-  const edits =
-    survey && memo.edits ? memo.edits.value : await countEdits(location, base, await askForSuspects(location), pace);
+  let tally = memo.tally?.value;
+  if (tally === undefined || editsKey !== memo.tally?.key) {
+    tally = await countLines(location, head.commit, survey ?? (await askGit(location)), tally, pace);
+    if (editsKey) memo.tally = { key: editsKey, value: tally };
+  }
   const judge = await judgeIn(context, location, head, targets);
   const key = JSON.stringify([head.commit, anchor, judge.targets]);
   if (memo.commits?.key !== key) memo.commits = { key, value: await describeCommits(judge, head, anchor) };
-  return { head, edits, commits: memo.commits.value };
+  return { head, edits: sumUp(tally), commits: memo.commits.value };
 }
 
 async function findLastTurn(held: LockedWorkspace, { lastTurn }: Memo): Promise<CheckpointInfo | undefined> {

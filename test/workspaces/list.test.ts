@@ -35,7 +35,14 @@ test("list shows each workspace's work, and the files that two have changed", as
 test("uncommitted lines are git's, with a stat cache and without, and follow each change", async () => {
   const repo = await sandbox(
     {},
-    { ".gitattributes": "*.txt text eol=crlf\n", ".gitignore": ".env\n", "a.txt": LINES, gone: "1\n", same: "" },
+    {
+      ".gitattributes": "*.txt text eol=crlf\n",
+      ".gitignore": ".env\n",
+      "a.txt": LINES,
+      gone: "1\n",
+      same: "",
+      binary: "\0",
+    },
   );
   const [warm, cold] = [await repo.newWorkspace("warm"), await repo.newWorkspace("cold")];
   await warm.checkpoint();
@@ -44,9 +51,18 @@ test("uncommitted lines are git's, with a stat cache and without, and follow eac
     const found = await byName(repo);
     expect([found.warm.uncommitted, found.cold.uncommitted], script).toEqual([uncommitted, uncommitted]);
   };
-  await expectAfter("touch same a.txt; echo secret > .env", { files: 0, additions: 0, deletions: 0 });
+  await expectAfter("touch -d 2001-01-01 same a.txt binary; echo secret > .env", {
+    files: 0,
+    additions: 0,
+    deletions: 0,
+  });
   await expectAfter("sed -i s/5/five/ a.txt; rm gone", { files: 2, additions: 1, deletions: 2 });
-  await expectAfter("printf 'a\\nb' > new; seq 3 > staged; git add staged", { files: 4, additions: 6, deletions: 2 });
+  await expectAfter("echo 10 >> a.txt", { files: 2, additions: 2, deletions: 2 });
+  await expectAfter("sed -i /10/d a.txt; printf 'a\\nb' > new; seq 3 > staged; git add staged", {
+    files: 4,
+    additions: 6,
+    deletions: 2,
+  });
   await expectAfter("echo x > same; git add same; : > same", { files: 5, additions: 6, deletions: 2 });
   await expectAfter("git add -A; git commit -qm all", { files: 0, additions: 0, deletions: 0 });
 });
