@@ -4,7 +4,12 @@ import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
-import { sandbox } from "./support/sandbox.js";
+import { inspect } from "../src/checkpoints/restore/disk.js";
+import { loadConfig } from "../src/core/config.js";
+import { Pace } from "../src/core/pace.js";
+import { toBytePath } from "../src/core/paths.js";
+import { hashingSink } from "../src/files/read.js";
+import { sandbox, scratchFolder } from "./support/sandbox.js";
 
 const LIBRARY = fileURLToPath(new URL("../dist/index.js", import.meta.url));
 
@@ -99,6 +104,17 @@ test.each([true, false])(
     repo.sh("git --git-dir=.git/coppice fsck --no-dangling");
   },
 );
+
+test("a large file that grows while it is read does not count as saved", async () => {
+  const folder = scratchFolder();
+  folder.write({ data: Buffer.alloc(5 * 2 ** 20) });
+  const config = await loadConfig(folder.path);
+  const held = { root: toBytePath(folder.path), objects: hashingSink("sha1"), config, pace: new Pace() };
+  const reading = inspect(held, "data");
+  folder.sh("echo more >> data");
+  expect(await reading).toEqual({ kind: "skipped", reason: "changing" });
+  expect(await inspect(held, "data")).toMatchObject({ kind: "file" });
+});
 
 test("a file that changes during a restore is saved, or left alone", async () => {
   const repo = await sandbox({}, { log: "" });

@@ -2,9 +2,10 @@ import { readdirSync } from "node:fs";
 import { MIB } from "../../core/config.js";
 import { ifExists } from "../../core/errors.js";
 import { ancestorsOf, type BytePath, childOf, nameOf, onDisk } from "../../core/paths.js";
-import { type Entry, PERMISSIONS } from "../../files/entry.js";
-import { isUnreadable, look, readFile } from "../../files/read.js";
+import { type Entry, isContent, PERMISSIONS } from "../../files/entry.js";
+import { isUnreadable, look, readFile, skipped } from "../../files/read.js";
 import { lookExactly } from "../../files/spelling.js";
+import { looksSame } from "../../files/stamp.js";
 import type { LockedWorkspace } from "../locked-workspace.js";
 
 /** What is at `path` right now, read and stored whatever the stat cache says. It follows no link. */
@@ -14,7 +15,7 @@ export async function inspect(
 ): Promise<Entry | undefined> {
   const stats = hasRealAncestors(root, path) ? lookExactly(root, path) : undefined;
   if (stats === undefined) return undefined;
-  if (stats === "unreadable") return { kind: "skipped", reason: "unreadable" };
+  if (stats === "unreadable") return skipped("unreadable").entry;
   if (stats.isDirectory()) return { kind: "folder", mode: stats.mode & PERMISSIONS };
   const reading = await readFile(onDisk(root, path), stats, {
     sink: objects,
@@ -22,7 +23,10 @@ export async function inspect(
     pace,
   });
   await objects.relieve();
-  return reading?.entry;
+  if (!isContent(reading?.entry)) return reading?.entry;
+  // The caller may replace it next, and a large file takes long to read.
+  const now = look(onDisk(root, path));
+  return typeof now === "object" && looksSame(reading.stamp, now) ? reading.entry : skipped("changing").entry;
 }
 
 /** False where anything above `path` is missing, or is a link or a file. */
