@@ -56,30 +56,21 @@ export async function collectEvidence(held: LockedWorkspace, request: CollectReq
   const { run, worker } = request;
   held.pace.ignoreCancellation();
   const outputs = await findOutputs(held, request, request.present ?? (await capture(held, { full: true })));
-  const kept = new Map(readManifest(run).files.flatMap((file) => (file.worker === worker ? [[file.path, file]] : [])));
-  const pending = [];
-  const grown = new Set<string>();
-  for (const output of outputs.sort(byWorth)) {
-    const place = placeOf(worker, output);
-    const state = await compareWithCopy(output, kept.get(place.path));
-    if (state !== "same") pending.push({ output, ...place });
-    if (state === "grown") grown.add(place.path);
-  }
+  const kept = readManifest(run).files.filter((file) => file.worker === worker);
+  const pending = await findPending(worker, outputs, kept);
   const paths = pending.map(({ path }) => path);
-  const moved = await supersede(run, [...kept.values()], paths);
+  const moved = await supersede(run, kept, paths);
   mkdirSync(run, { recursive: true });
   // A copy that the manifest does not name was cut short by a crash.
   for (const path of paths) ifExists(() => rmSync(join(run, path), { recursive: true }));
 
-  const files: EvidenceFile[] = [];
-  const left: LeftFile[] = [];
-  const failures: Failure[] = [];
+  const [files, left, failures]: [EvidenceFile[], LeftFile[], Failure[]] = [[], [], []];
   // A log that has only been added to holds its earlier copy, which goes once the new one is safe.
-  const spare: EvidenceFile[] = [];
-  let room = [...kept.values()].reduce((bytes, { size }) => bytes - size, held.config.evidence.maxMib * MIB);
-  for (const { output, path, original } of pending) {
+  const outgrown: EvidenceFile[] = [];
+  let room = kept.reduce((bytes, { size }) => bytes - size, held.config.evidence.maxMib * MIB);
+  for (const { output, path, original, hasGrown } of pending) {
     const { source, stats } = output;
-    const beginning = grown.has(path) ? moved.get(path) : undefined;
+    const beginning = hasGrown ? moved.get(path) : undefined;
     const freed = beginning?.size ?? 0;
     try {
       if (stats === "unreadable") failures.push({ path, message: "It cannot be read." });
@@ -89,14 +80,13 @@ export async function collectEvidence(held: LockedWorkspace, request: CollectReq
       else {
         const digest = await writeVerified(join(run, path), readInside(source));
         room -= digest.size - freed;
-        if (beginning) spare.push(beginning);
+        if (beginning) outgrown.push(beginning);
         files.push({
           path,
           ...digest,
           worker,
           changedMs: stats.ctimeMs,
-          ...(output.private && { private: true }),
-          ...(output.temporary && { temporary: true }),
+          ...marksOf(output),
           ...(original && { original }),
         });
       }
@@ -108,16 +98,32 @@ export async function collectEvidence(held: LockedWorkspace, request: CollectReq
   }
   if (files.length + left.length > 0) {
     await syncBelow(run, files);
-    await addToManifest(run, { files, left }, spare);
-    for (const { path } of spare) rmSync(join(run, path));
+    await addToManifest(run, { files, left }, outgrown);
+    for (const { path } of outgrown) rmSync(join(run, path));
   }
-  const earlier = [...kept.values()].map((file) => moved.get(file.path) ?? file);
+  const earlier = kept.map((file) => moved.get(file.path) ?? file).filter((file) => !outgrown.includes(file));
   return {
     kind: failures.length === 0 ? "collected" : "incomplete",
-    files: [...earlier.filter((file) => !spare.includes(file)), ...files].sort(byPath),
+    files: [...earlier, ...files].sort(byPath),
     left: left.sort(byPath),
     failures: failures.sort(byPath),
   };
+}
+
+/** The outputs that have no true copy yet, with their places in the run, the most valuable first. */
+async function findPending(worker: string, outputs: readonly Output[], kept: readonly EvidenceFile[]) {
+  const copies = new Map(kept.map((file) => [file.path, file]));
+  const pending = [];
+  for (const output of outputs.toSorted(byWorth)) {
+    const place = placeOf(worker, output);
+    const state = await compareWithCopy(output, copies.get(place.path));
+    if (state !== "same") pending.push({ output, ...place, hasGrown: state === "grown" });
+  }
+  return pending;
+}
+
+function marksOf(output: Output): Pick<EvidenceFile, "private" | "temporary"> {
+  return { ...(output.private && { private: true }), ...(output.temporary && { temporary: true }) };
 }
 
 async function compareWithCopy({ source, stats }: Output, copy: EvidenceFile | undefined) {

@@ -152,8 +152,7 @@ export class Crew {
     const { temporaryFolder } = worker.job;
     const [source, project] = [home.workTree, context.layout.path];
     const env = workerEnvironment({ source, project, slot, folder, temporaryFolder, port, number, isolateGit });
-    const stepEnv = { COPPICE_PROJECT: project, COPPICE_DEPENDENCIES: state };
-    return new Lane(worker, { stepEnv, folder, env, port, signal, onOutput }, run.tell);
+    return new Lane(worker, state, { project, folder, env, port, signal, onOutput }, run.tell);
   }
 
   private async setUp(lane: Lane): Promise<Lane | undefined> {
@@ -164,8 +163,8 @@ export class Crew {
       this.run.stop("bail");
       return undefined;
     }
-    // What a setup has made of the dependencies is as it should be.
-    if (steps.length > 0) markUntouched(lane.worker.slot);
+    // What a setup has made of the dependencies is as it should be, unless it had to install others.
+    if (steps.length > 0 && lane.dependencies === "copied") markUntouched(lane.worker.slot);
     return lane;
   }
 

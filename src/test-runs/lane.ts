@@ -4,7 +4,7 @@ import { stripVTControlCharacters } from "node:util";
 import { MIB } from "../core/config.js";
 import { explain } from "../core/errors.js";
 import { runTree } from "../core/process-tree.js";
-import type { Environment } from "../git/environment.js";
+import type { DependencyState } from "../workspaces/carry.js";
 import type { TestProblem } from "./public.js";
 import type { Entry } from "./records/record.js";
 import { type FileResult, hasFailed } from "./reports/results.js";
@@ -27,9 +27,9 @@ export class Lane {
 
   constructor(
     readonly worker: Worker,
+    readonly dependencies: DependencyState,
     private readonly place: Pick<Site, "env" | "signal" | "onOutput"> & {
-      /** What only a setup or teardown command is told. */
-      stepEnv: Environment;
+      project: string;
       folder: string;
       port: number;
     },
@@ -54,7 +54,8 @@ export class Lane {
   async runStep(line: string, cwd: string, kind: "setup-failed" | "clean-up"): Promise<boolean> {
     this.log(`$ ${line}\n`);
     this.worker.mayHaveChanged = true;
-    const env = ownedBy({ ...this.place.env, ...this.place.stepEnv }, this.worker.job.token);
+    const facts = { COPPICE_PROJECT: this.place.project, COPPICE_DEPENDENCIES: this.dependencies };
+    const env = ownedBy({ ...this.place.env, ...facts }, this.worker.job.token);
     const signal = kind === "setup-failed" ? this.site.signal : AbortSignal.timeout(TEARDOWN_MS);
     const { exitCode, tail } = await runTree(line, { ...this.site, cwd, env, signal, keepsBackground: true });
     if (exitCode !== 0 && (kind === "clean-up" || !this.site.signal?.aborted))

@@ -11,6 +11,7 @@ const CALLED = {
   "test:e2e": "playwright test",
   "test:lint": "exit 1",
   build: "cd a && make",
+  postbuild: "pack",
 };
 
 function readScript(test, named) {
@@ -23,7 +24,7 @@ test.each([
   ["vitest run && vite build && playwright test && codecov", "<vitest> ~ vite build && playwright test"],
   ["jest -c a.json; jest -c b.json", "<jest -c a.json> ~ jest -c b.json"],
   ["mocha && jest", "<jest> ~ mocha"],
-  ["run-s build 'test:*'", "(cd a && make) ~ <vitest> ~ playwright test"],
+  ["run-s build 'test:*'", "(cd a && make) ~ pack ~ <vitest> ~ playwright test"],
   ["export TZ=UTC && cd app && jest", "<export TZ=UTC && cd app && jest>"],
   ["cross-env TZ=UTC npm run test:unit -- -t x", "<export TZ=UTC && vitest -t x>"],
   ["cat a | gen > b && rm x || true && jest 2>&1 | tee log", "(cat a | gen > b) ~ (rm x || true) ~ <jest>"],

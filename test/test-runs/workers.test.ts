@@ -207,6 +207,17 @@ describe("setup", () => {
     expect([result.kind, evidenceOf(result).includes("worker-1/log")]).toEqual(["passed", true]);
   });
 
+  test("that installs for another lockfile leaves nothing of that to the next run", async () => {
+    const repo = await suite({
+      "coppice.toml": "setup = '[ $COPPICE_DEPENDENCIES = copied ] || cp yarn.lock node_modules/lib'",
+      "yarn.lock": "old",
+    });
+    await repo.project.trust();
+    const at = await repo.checkpoint();
+    repo.write({ "yarn.lock": "new", "node_modules/lib": "new" });
+    for (const options of [{ at }, {}]) await inWorker(repo, "cmp yarn.lock node_modules/lib", options);
+  });
+
   test("that fails makes the run red, with what it printed", async () => {
     const repo = await suite({ "coppice.toml": '[test]\nsetup = "echo no compiler; exit 9"', "t/a.sh": "true" });
     await repo.project.trust();

@@ -27,6 +27,7 @@ export const JOB_FORMAT = 1;
 export const PREFIX = "coppice";
 export const POLL_MS = 200;
 
+const [RETRY_MS, MOST_RETRIES] = [1000, 20];
 const CHUNK_BYTES = 2 ** 20;
 const PARCEL_LIFE_SECONDS = 3600;
 /** A run that is silent for this long has died, and its jobs are dropped. */
@@ -39,6 +40,7 @@ export class Connection {
     readonly redis: Redis,
     readonly name: string,
     readonly remote: Remote,
+    private readonly host: string,
   ) {}
 
   /** `isPatient` waits out a lost connection, where otherwise commands fail. The first connection must succeed. */
@@ -49,19 +51,23 @@ export class Connection {
     const name = (url.hash.slice(1) || (await nameOfRepository(remote))).replace(/[^\w.-]/g, "_");
     const [bullmq, ioredis] = await loadPeers();
     url.hash = "";
-    const redis = new ioredis.Redis(url.href, { lazyConnect: true, maxRetriesPerRequest: isPatient ? null : 20 });
+    const retries = { retryStrategy: () => RETRY_MS, maxRetriesPerRequest: isPatient ? null : MOST_RETRIES };
+    const redis = new ioredis.Redis(url.href, { lazyConnect: true, ...retries });
     let reason = "";
     redis.on("error", (error) => {
       reason = error.message;
     });
     await redis.connect().catch((cause) => {
       redis.disconnect();
-      // The host alone, since the URL may hold a password.
-      throw new CoppiceError("unreachable", `The queue at ${url.host} cannot be reached: ${reason || cause.message}`, {
-        hint: "Check the URL, and that Redis or Valkey is running there.",
-      });
+      throw unreachable(url.host, reason || cause.message);
     });
-    return new Connection(bullmq, redis, name, remote);
+    return new Connection(bullmq, redis, name, remote, url.host);
+  }
+
+  /** Says so where a failure is that of the connection. */
+  explain(error: unknown): unknown {
+    const isLost = this.redis.status !== "ready" && !(error instanceof CoppiceError);
+    return isLost ? unreachable(this.host, "the connection was lost.") : error;
   }
 
   async keepAlive(run: string): Promise<void> {
@@ -96,6 +102,13 @@ export class Connection {
   private key(kind: string, id: string): string {
     return `${PREFIX}:${this.name}:${kind}:${id}`;
   }
+}
+
+/** The host alone, since the URL may hold a password. */
+function unreachable(host: string, reason: string): CoppiceError {
+  return new CoppiceError("unreachable", `The queue at ${host} cannot be reached: ${reason}`, {
+    hint: "Check the URL and its password, and that Redis or Valkey is running there.",
+  });
 }
 
 function parseAddress(address: string): URL {

@@ -77,6 +77,8 @@ class Dispatch {
       if ((await queue.getWorkersCount()) === 0)
         run.note(`No \`coppice test worker\` serves queue "${connection.name}" yet.`);
       await this.gather(run, jobs);
+    } catch (error) {
+      throw connection.explain(error);
     } finally {
       clearInterval(heartbeat);
       await this.deleteRefs(run, ref).catch((error) => {

@@ -9,6 +9,7 @@ import {
   type BatchEnd,
   type Listing,
   MOST_FILES_AS_ARGUMENTS,
+  printedBy,
   quote,
   type Runner,
   type Site,
@@ -36,15 +37,15 @@ export class KnownRunner implements Runner {
   }
 
   async list(site: Site): Promise<Listing> {
-    const printed: Buffer[] = [];
-    const onOutput = (chunk: Buffer, stream: string) => stream === "stdout" && printed.push(chunk);
     const output = this.assign(site, undefined);
-    const { exitCode, tail } = await this.launch({ ...site, onOutput }, (launch) => this.dialect.list(launch, output));
+    const { exitCode, tail, stdout } = await printedBy(site, (quiet) =>
+      this.launch(quiet, (launch) => this.dialect.list(launch, output)),
+    );
     throwIfAborted(site.signal);
     let found: Found;
     try {
       if (exitCode !== 0) throw new Error(`exit code ${exitCode}`);
-      found = this.dialect.found(readFileSync(output, "utf8") || Buffer.concat(printed).toString());
+      found = this.dialect.found(readFileSync(output, "utf8") || stdout);
     } catch (cause) {
       const said = stripVTControlCharacters(tail)
         .replace(/^\s+at .*/gm, "")

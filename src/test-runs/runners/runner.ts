@@ -47,6 +47,13 @@ export function start(command: string | readonly string[], site: Site): Promise<
   });
 }
 
+/** Keeps what a command prints out of the log, and gives its standard output. */
+export async function printedBy(site: Site, run: (quiet: Site) => Promise<TreeResult>) {
+  const chunks: Buffer[] = [];
+  const end = await run({ ...site, onOutput: (chunk, stream) => stream === "stdout" && chunks.push(chunk) });
+  return { ...end, stdout: Buffer.concat(chunks).toString() };
+}
+
 export function quote(word: string): string {
   return /^([\w@%+=:,./-]|\{\w+\})+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }

@@ -1,5 +1,5 @@
 import type { Dialect } from "./dialect.js";
-import { type Site, start } from "./runner.js";
+import { printedBy, type Site, start } from "./runner.js";
 
 /** How a package's `test` script starts a runner, and what else it does. All text is for a shell. */
 export interface TestScript {
@@ -82,7 +82,7 @@ function lineOf({ preamble, text }: Step): string {
 /** In the order in which they run, with the steps of the scripts that it calls, and without checkers. */
 function stepsOf(scripts: Scripts, name: string, more: string, outer: string, depth: number): Step[] {
   const steps: Step[] = [];
-  for (const line of [scripts[`pre${name}`], `${scripts[name] ?? ""}${more}`]) {
+  for (const line of [scripts[`pre${name}`], `${scripts[name] ?? ""}${more}`, scripts[`post${name}`]]) {
     let preamble = outer;
     for (const text of typeof line === "string" ? split(line, scripts) : []) {
       const [, variables = "", called = "", words = ""] = CALL.exec(text) ?? [];
@@ -119,10 +119,8 @@ export async function splitWords(step: TestScript, site: Site): Promise<Record<"
   const { preamble } = step;
   const wordsOf = async (text: string) => {
     if (/^[\w\s@%+=:,./-]*$/.test(text)) return text.split(/\s+/).filter(Boolean);
-    const printed: Buffer[] = [];
-    const onOutput = (chunk: Buffer, stream: string) => stream === "stdout" && printed.push(chunk);
-    await start(`${preamble}printf '%s\\0' '' ${text}`, { ...site, onOutput });
-    return Buffer.concat(printed).toString().split("\0").slice(1, -1);
+    const { stdout } = await printedBy(site, (quiet) => start(`${preamble}printf '%s\\0' '' ${text}`, quiet));
+    return stdout.split("\0").slice(1, -1);
   };
   const [program, script] = await Promise.all([wordsOf(step.program), wordsOf(step.script)]);
   const shell = preamble ? ["sh", "-c", `${preamble}exec "$@"`, "sh"] : [];
