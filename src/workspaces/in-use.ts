@@ -16,7 +16,8 @@ const IN_STORE = /\/\.git\/coppice(\/|$)/;
  * those that started it and the next in its pipeline are the ones asking, and do not count.
  */
 export async function findWorking(folders: readonly string[], caller: number, pace: Pace): Promise<WorkingProcess[][]> {
-  const views = new Map((await viewProcesses(pace)).map((view) => [view.pid, view]));
+  const matters = (path: string) => folders.some((folder) => liesIn(path, folder));
+  const views = new Map((await viewProcesses(matters, pace)).map((view) => [view.pid, view]));
   const { output } = views.get(caller) ?? {};
   for (let view = views.get(caller); view; view = views.get(view.describe().parent)) views.delete(view.pid);
   views.delete(process.pid);

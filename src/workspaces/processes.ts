@@ -18,9 +18,9 @@ export interface ProcessView {
 const OWNER_WRITES = 0o200;
 const run = promisify(execFile);
 
-/** This user's processes. On Windows there is no telling. */
-export function viewProcesses(pace: Pace): Promise<ProcessView[]> {
-  return process.platform === "darwin" ? viewThroughLsof() : viewThroughProc(pace);
+/** This user's processes, with at least those of their places that matter. On Windows there is no telling. */
+export function viewProcesses(matters: (path: string) => boolean, pace: Pace): Promise<ProcessView[]> {
+  return process.platform === "darwin" ? viewThroughLsof() : viewThroughProc(matters, pace);
 }
 
 export async function hasVariable(pid: number, name: string, value: string): Promise<boolean> {
@@ -33,20 +33,22 @@ export function readProc(pid: number | "self", file: string): string {
   return peek(() => readFileSync(`/proc/${pid}/${file}`, "utf8")) ?? "";
 }
 
-async function viewThroughProc(pace: Pace): Promise<ProcessView[]> {
+async function viewThroughProc(matters: (path: string) => boolean, pace: Pace): Promise<ProcessView[]> {
   const views: ProcessView[] = [];
   for (const pid of (peek(() => readdirSync("/proc")) ?? []).map(Number).filter((pid) => pid > 0)) {
     const follow = (link: string) => peek(() => readlinkSync(`/proc/${pid}/${link}`)) ?? "";
-    const files = new Map((peek(() => readdirSync(`/proc/${pid}/fd`)) ?? []).map((fd) => [fd, follow(`fd/${fd}`)]));
+    const cwd = follow("cwd");
+    const descriptors = (cwd && peek(() => readdirSync(`/proc/${pid}/fd`))) || [];
+    const files = new Map(descriptors.map((fd) => [fd, follow(`fd/${fd}`)]));
     const isWritten = ([fd, file]: [string, string]) =>
-      file.startsWith("/") && (peek(() => lstatSync(`/proc/${pid}/fd/${fd}`).mode) ?? 0) & OWNER_WRITES;
+      matters(file) && (peek(() => lstatSync(`/proc/${pid}/fd/${fd}`).mode) ?? 0) & OWNER_WRITES;
     const [input, output] = ["0", "1"].map((fd) => files.get(fd)?.match(/^pipe:.*/)?.[0]);
     const describe = () => ({
       parent: Number(/^PPid:\s*(\d+)/m.exec(readProc(pid, "status"))?.[1] ?? 0),
       command: readProc(pid, "comm").trimEnd(),
     });
     const written = [...files].filter(isWritten).map(([, file]) => file);
-    views.push({ pid, places: [follow("cwd"), ...written], input, output, describe });
+    views.push({ pid, places: [cwd, ...written], input, output, describe });
     await pace.step("scanning", 0);
   }
   return views;

@@ -1,6 +1,5 @@
 import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { capture } from "../checkpoints/capture.js";
 import { type Activity, type CheckpointInfo, describeActivity, describeCheckpoint } from "../checkpoints/history.js";
 import { recordsFolder } from "../checkpoints/ledger-access.js";
 import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
@@ -21,7 +20,7 @@ import {
   type SharedTrees,
   type Survey,
   sumUp,
-  surveyCapture,
+  surveyEdits,
   type Tally,
 } from "./uncommitted.js";
 
@@ -38,8 +37,6 @@ export interface Summary extends Partial<Activity> {
 interface Recorded extends Partial<Activity> {
   readonly anchor?: Oid;
   readonly lastTurn?: CheckpointInfo;
-  /** Equal while the edits are. */
-  readonly editsKey?: string;
   readonly survey?: Survey;
 }
 
@@ -54,7 +51,7 @@ interface Commits {
 
 /** The answers that took git, each with what it was an answer to. It is only a cache. */
 interface Memo {
-  tally?: { readonly key: string; readonly value: Tally };
+  tally?: Tally;
   commits?: { readonly key: string; readonly value: Commits };
   lastTurn?: { readonly key: number; readonly value?: CheckpointInfo };
 }
@@ -81,7 +78,7 @@ export async function summarize(
     if (memo.lastTurn?.key !== state.lastId)
       memo.lastTurn = { key: state.lastId, value: await findLastTurn(held, memo) };
     return {
-      ...(location && session.isWarm ? await surveyIfChanged(held, trees, memo) : {}),
+      survey: location && session.isWarm ? await surveyEdits(held, trees, memo.tally) : undefined,
       anchor: state.anchor,
       lastTurn: newestId(state) ? memo.lastTurn?.value : undefined,
       ...describeActivity(state),
@@ -94,30 +91,17 @@ export async function summarize(
   return { anchor: recorded.anchor, runningTurns: recorded.runningTurns, lastTurn: recorded.lastTurn, ...work };
 }
 
-async function surveyIfChanged(held: LockedWorkspace, trees: SharedTrees, { tally }: Memo): Promise<Recorded> {
-  const present = await capture(held, { full: false });
-  const { files, git } = present.snapshot;
-  const editsKey = [files.tree, git?.index, git?.head.commit].join();
-  return {
-    editsKey,
-    survey: editsKey === tally?.key ? undefined : await surveyCapture(trees.sourceFor(held), present),
-  };
-}
-
 async function describeWork(
   context: ProjectContext,
   location: GitLocation,
   targets: readonly Target[],
-  { editsKey, survey, anchor }: Recorded,
+  { survey, anchor }: Recorded,
   memo: Memo,
   pace: Pace,
 ): Promise<Pick<Summary, "head" | "edits" | "commits">> {
   const head = await readHead(location, gitAt(location));
-  let tally = memo.tally?.value;
-  if (tally === undefined || editsKey !== memo.tally?.key) {
-    tally = await countLines(location, head.commit, survey ?? (await askGit(location)), tally, pace);
-    if (editsKey) memo.tally = { key: editsKey, value: tally };
-  }
+  const tally = await countLines(location, head.commit, survey ?? (await askGit(location)), pace);
+  if (survey && JSON.stringify(tally.of) !== JSON.stringify(memo.tally?.of)) memo.tally = tally;
   const judge = await judgeIn(context, location, head, targets);
   const key = JSON.stringify([head.commit, anchor, judge.targets]);
   if (memo.commits?.key !== key) memo.commits = { key, value: await describeCommits(judge, head, anchor) };

@@ -1,12 +1,13 @@
 import { readFileSync } from "node:fs";
-import type { Capture, GitState } from "../checkpoints/capture.js";
-import { compare } from "../checkpoints/compare.js";
+import { capture, type GitState } from "../checkpoints/capture.js";
+import { compare, TreeReader } from "../checkpoints/compare.js";
 import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
 import { ifExists } from "../core/errors.js";
 import type { Pace } from "../core/pace.js";
 import { ancestorsOf, type BytePath, isText, nameOf, onDisk, toBytePath, toText } from "../core/paths.js";
 import { isContent } from "../files/entry.js";
-import { listFolder, type ObjectSource } from "../files/manifest.js";
+import { listFolder, type ObjectSource, type StoredFolder } from "../files/manifest.js";
+import type { NodeReader } from "../files/nodes.js";
 import { ifReadable, look, STREAM_ABOVE } from "../files/read.js";
 import { layerName } from "../git/index-trees.js";
 import { type GitLocation, gitAt, objectFormatOf } from "../git/location.js";
@@ -21,29 +22,22 @@ export interface Edits {
   readonly deletions: number;
 }
 
-/** A path that may differ from HEAD. */
-interface Suspect {
-  readonly path: BytePath;
-  readonly isTracked: boolean;
-  /** Equal for equal content. Without one, it is counted each time. */
-  readonly version?: string;
-}
-
-export interface Survey {
-  /** Equal for an equal HEAD, index and attributes, which counts depend on. */
-  readonly basis?: string;
-  readonly suspects: readonly Suspect[];
+/** What is known of a workspace's edits. */
+export interface Tally {
+  readonly counts: readonly (readonly [path: BytePath, ...Lines])[];
   /** They count as changed files even where the disk equals HEAD. */
   readonly staged: readonly BytePath[];
+  /** The capture that it speaks of: its files, and all else that the counts depend on. */
+  readonly of?: { readonly tree: Oid; readonly basis: string };
+}
+
+/** A tally that lacks these paths, which may differ from HEAD. */
+export interface Survey extends Tally {
+  readonly tracked: readonly BytePath[];
+  readonly added: readonly BytePath[];
 }
 
 type Lines = readonly [additions: number, deletions: number];
-
-/** A survey with its answers, which spare the next count all files that are still the same. */
-export interface Tally extends Survey {
-  /** Those without lines turned out not to differ. */
-  readonly suspects: readonly (Suspect & { readonly lines?: Lines })[];
-}
 
 const MOST_PATHSPECS = 200;
 
@@ -77,77 +71,96 @@ export class SharedTrees {
   }
 }
 
-/** From the stat cache. Undefined where git does it better. */
-export async function surveyCapture(source: ObjectSource, { snapshot, nodes }: Capture): Promise<Survey | undefined> {
-  const {
-    index,
-    head: { commit },
-  } = snapshot.git as GitState;
+/** Looks only at what has changed since `earlier`, where it can. Undefined means that git does it better. */
+export async function surveyEdits(
+  held: LockedWorkspace,
+  trees: SharedTrees,
+  earlier?: Tally,
+): Promise<Survey | undefined> {
+  const { snapshot, nodes } = await capture(held, { full: false });
+  const { files } = snapshot;
+  const { index, head } = snapshot.git as GitState;
+  const of = { tree: files.tree, basis: [index, head.commit, files.manifest].join() };
+  const known = earlier?.of?.basis === of.basis ? earlier : undefined;
+  if (known?.of?.tree === of.tree) return { ...known, tracked: [], added: [] };
+
+  const source = trees.sourceFor(held);
   const layers = (await listFolder(source, { tree: index })).folders;
   // In a sparse checkout every absent file would be a suspect.
-  if ([...layers.keys()].some((name) => name !== layerName(0))) return undefined;
-  const head = commit === undefined ? undefined : { tree: decodeCommit(await source.read(commit)).tree };
-  const suspects: Suspect[] = [];
-  for (const { path, before, after } of await compare(source, head, { tree: snapshot.files.tree })) {
-    if (ancestorsOf(path).some((folder) => nodes.folder(folder)?.repository)) continue;
-    const version = isContent(after) ? `${after.mode} ${after.oid}` : after ? undefined : "";
-    if (isContent(before)) suspects.push({ path, isTracked: true, version });
-    else if (nodes.folder(path)?.repository) suspects.push({ path: `${path}/`, isTracked: false });
-    else if (isContent(after) && !nodes.file(path)?.ignored) suspects.push({ path, isTracked: false, version });
+  if (head.commit === undefined || [...layers.keys()].some((name) => name !== layerName(0))) return undefined;
+  const base = { tree: decodeCommit(await source.read(head.commit)).tree };
+  const changedSince = async (from: StoredFolder) =>
+    (await compare(source, from, { tree: of.tree })).map(({ path }) => path);
+  const recent = known?.of && held.objects.has(known.of.tree) ? await changedSince(known.of) : undefined;
+  if (known && recent?.every((path) => nameOf(path) !== ".gitattributes")) {
+    const { stale, ...suspects } = await sortOut(recent, new TreeReader(source, base), nodes);
+    return { ...suspects, of, staged: known.staged, counts: known.counts.filter(([path]) => !stale.has(path)) };
   }
-  const staged = (await compare(source, head, layers.get(layerName(0)))).filter(({ after }) => isContent(after));
-  const attributes = suspects.filter(({ path }) => nameOf(path) === ".gitattributes");
-  return { basis: JSON.stringify([index, commit, attributes]), suspects, staged: staged.map(({ path }) => path) };
+  const { tracked, added } = await sortOut(await changedSince(base), new TreeReader(source, base), nodes);
+  const staged = (await compare(source, base, layers.get(layerName(0)))).filter(({ after }) => isContent(after));
+  return { tracked, added, of, staged: staged.map(({ path }) => path), counts: [] };
 }
 
 /** For a workspace that has no stat cache, which would cost more to make than git takes. */
 export async function askGit(location: GitLocation): Promise<Survey> {
   const lines = await gitAt(location).fields(["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"]);
-  return {
-    suspects: lines.map((line) => ({ path: line.slice(3), isTracked: !line.startsWith("?") })),
-    staged: lines.filter((line) => !/^[ ?]/.test(line)).map((line) => line.slice(3)),
-  };
+  const pathsWith = (status: RegExp) => lines.filter((line) => status.test(line)).map((line) => line.slice(3));
+  return { tracked: pathsWith(/^[^?]/), added: pathsWith(/^\?/), staged: pathsWith(/^[^ ?]/), counts: [] };
 }
 
 export async function countLines(
   location: GitLocation,
   commit: Oid | undefined,
   survey: Survey,
-  earlier: Tally | undefined,
   pace: Pace,
 ): Promise<Tally> {
-  const known = new Map((earlier?.basis === survey.basis ? earlier?.suspects : [])?.map((old) => [old.path, old]));
-  const isKnown = ({ path, version }: Suspect) => version !== undefined && known.get(path)?.version === version;
-  const asked = survey.suspects.filter((suspect) => suspect.isTracked && !isKnown(suspect)).map(({ path }) => path);
-  const answers = await countTracked(location, commit, asked);
+  const { tracked, added, staged, of } = survey;
+  const answers = await countTracked(location, commit, tracked);
   const root = toBytePath(location.workTree);
-  const suspects = [];
-  for (const suspect of survey.suspects) {
-    const { path, isTracked } = suspect;
-    if (isKnown(suspect)) suspects.push({ ...suspect, lines: known.get(path)?.lines });
-    else suspects.push({ ...suspect, lines: isTracked ? answers.get(path) : countNew(onDisk(root, path)) });
+  const counts = [...survey.counts];
+  for (const [path, lines] of answers) counts.push([path, ...lines]);
+  for (const path of added.filter((path) => !answers.has(path))) {
+    counts.push([path, ...countNew(onDisk(root, path))]);
     await pace.step("reading");
   }
-  return { ...survey, suspects };
+  return { counts, staged, of };
 }
 
-export function sumUp({ suspects, staged }: Tally): Edits {
-  const changed = suspects.filter(({ lines }) => lines);
-  const total = (column: 0 | 1) => changed.reduce((sum, { lines }) => sum + (lines?.[column] ?? 0), 0);
-  const paths = [...new Set([...changed.map(({ path }) => path), ...staged])];
-  return { paths, additions: total(0), deletions: total(1) };
+export function sumUp({ counts, staged }: Tally): Edits {
+  const total = (column: 1 | 2) => counts.reduce((sum, count) => sum + count[column], 0);
+  return {
+    paths: [...new Set([...counts.map(([path]) => path), ...staged])],
+    additions: total(1),
+    deletions: total(2),
+  };
+}
+
+/** A submodule or nested repository counts as one path, whatever has changed in it. */
+async function sortOut(changed: readonly BytePath[], head: TreeReader, nodes: NodeReader) {
+  const isRepository = (path: BytePath) => nodes.folder(path)?.repository !== undefined;
+  const paths = [...new Set(changed.map((path) => ancestorsOf(path).findLast(isRepository) ?? path))];
+  const committed = await Promise.all(paths.map((path) => head.entry(path)));
+  const [tracked, added]: [BytePath[], BytePath[]] = [[], []];
+  for (const [at, path] of paths.entries()) {
+    if (isContent(committed[at])) tracked.push(path);
+    else if (isRepository(path)) added.push(`${path}/`);
+    else if (isContent(nodes.entry(path)) && !nodes.file(path)?.ignored) added.push(path);
+  }
+  return { tracked, added, stale: new Set(paths.flatMap((path) => [path, `${path}/`])) };
 }
 
 async function countTracked(location: GitLocation, commit: Oid | undefined, paths: readonly BytePath[]) {
   const counts = new Map<BytePath, Lines>();
   if (paths.length === 0) return counts;
+  // Among the others are binary files that were only touched, which git takes for changed.
+  const wanted = new Set(paths);
   const only = paths.length <= MOST_PATHSPECS && paths.every(isText) ? paths.map(toText) : [];
   const from = commit ?? hashObject(objectFormatOf(location), "tree", Buffer.alloc(0));
   const config = { "core.bigFileThreshold": String(STREAM_ABOVE), "core.preloadIndex": String(only.length === 0) };
   const git = gitAt(location).with({ env: { GIT_LITERAL_PATHSPECS: "1" }, config });
   for (const line of await git.fields(["diff-index", "--numstat", "-z", "--no-renames", from, "--", ...only])) {
     const [, additions, deletions, path = ""] = /^(\S+)\t(\S+)\t(.*)$/s.exec(line) ?? [];
-    counts.set(path, [Number(additions) || 0, Number(deletions) || 0]);
+    if (wanted.has(path)) counts.set(path, [Number(additions) || 0, Number(deletions) || 0]);
   }
   return counts;
 }

@@ -65,6 +65,8 @@ test("uncommitted lines are git's, with a stat cache and without, and follow eac
   });
   await expectAfter("echo x > same; git add same; : > same", { files: 5, additions: 6, deletions: 2 });
   await expectAfter("git add -A; git commit -qm all", { files: 0, additions: 0, deletions: 0 });
+  await expectAfter("git init -q in; touch in/a; seq 2 > x", { files: 2, additions: 2, deletions: 0 });
+  await expectAfter("touch in/b; rm x", { files: 1, additions: 0, deletions: 0 });
 });
 
 test.each([
