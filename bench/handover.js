@@ -107,7 +107,7 @@ async function compete(corpus, contestants) {
 
 /** Commits a new first line in five files, which never conflicts with a turn's new last lines. */
 async function upstreamOf(main) {
-  const files = (await git(main, "ls-files *.c")).split("\n");
+  const files = (await git(main, "grep -l #include -- *.c")).split("\n");
   let count = 0;
   return () => {
     for (const _ of Array(5)) {

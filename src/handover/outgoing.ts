@@ -33,11 +33,11 @@ function portable({ operation, files, refs: all }: Paused): Paused {
 
 /** Writes a parcel into the repository, and uploads the LFS files that it names, as git's pre-push hook would. */
 export async function prepareForPush(
-  { objects, filters, git, checkout, remote }: Workbench,
+  { objects, settings, git, checkout, remote }: Workbench,
   commit: Oid,
 ): Promise<void> {
   await objects.publish({ commits: [commit] });
-  if (!existsSync(join(checkout.commonDir, "lfs", "objects")) || !(await filters.drivers("clean")).includes("lfs"))
+  if (!existsSync(join(checkout.commonDir, "lfs", "objects")) || !(await settings.drivers("clean")).includes("lfs"))
     return;
   await git.run(["lfs", "push", remote.name, commit]).catch((cause) => {
     if (!isGitFailure(cause)) throw cause;

@@ -5,6 +5,7 @@ import { isEnvFile } from "../files/coverage.js";
 import { IgnoreChecker } from "../files/ignore-rules.js";
 import type { Oid } from "../git/objects.js";
 import { reinstate } from "../store/transfer.js";
+import { findDrivers } from "./form/conversions.js";
 import { commitsOf, type Form } from "./form/form.js";
 import type { Here } from "./form/here.js";
 import { type LocalForm, readPast, type Survey, surveySnapshot } from "./form/read.js";
@@ -43,7 +44,7 @@ export class PastReader {
 
   /** Whether commits that were amended or reset away since hold such a file. */
   private async commitsLeak(commits: readonly Oid[]): Promise<boolean> {
-    const { git, filters, objects } = this.bench;
+    const { git, objects } = this.bench;
     const givenUp = commits.filter((commit) => !this.present.commits.includes(commit));
     const known = givenUp.length === 0 ? false : this.verdicts.get(`${givenUp}`);
     if (known !== undefined) return known;
@@ -55,7 +56,7 @@ export class PastReader {
       const [path, oid] = [`${fields[at + 1]}`, fields[at]?.split(" ")[3]];
       if ((await findInTree(objects, this.today.files, path))?.oid !== oid) versions.push(path);
     }
-    const verdict = (await this.findSecrets(versions)).size + (await filters.driversOf(versions)).size > 0;
+    const verdict = (await this.findSecrets(versions)).size + (await findDrivers(this.bench, versions)).size > 0;
     this.verdicts.set(`${givenUp}`, verdict);
     return verdict;
   }

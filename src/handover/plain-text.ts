@@ -3,6 +3,7 @@ import { CoppiceError } from "../core/errors.js";
 import { type BytePath, toText } from "../core/paths.js";
 import type { Oid } from "../git/objects.js";
 import { readLastParcel } from "./exchanges.js";
+import { findDrivers } from "./form/conversions.js";
 import type { Form } from "./form/form.js";
 import { findIndexed } from "./form/read.js";
 import { diffTrees, findInTree, isFile } from "./form/trees.js";
@@ -18,17 +19,18 @@ export interface FilteredVersion {
 
 /** Those that are neither in the form's HEAD nor in the `known` form. */
 export async function findFilteredVersions(
-  { objects, filters }: Workbench,
+  bench: Workbench,
   form: Form,
   known: Form | undefined,
 ): Promise<FilteredVersion[]> {
+  const { objects } = bench;
   const headTree = await objects.treeOf(form.head.commit);
   const versions = [];
   for (const tree of new Set([form.staged, form.files]))
     for (const { path, before, after } of await diffTrees(objects, headTree, tree))
       if (isFile(after) && after.oid !== before?.oid)
         versions.push({ path, oid: after.oid, isStaged: tree === form.staged });
-  const drivers = await filters.driversOf([...new Set(versions.map(({ path }) => path))]);
+  const drivers = await findDrivers(bench, [...new Set(versions.map(({ path }) => path))]);
   const trees = known ? [known.staged, known.files] : [];
   const found = [];
   for (const version of versions) {
@@ -44,11 +46,11 @@ export async function findFilteredVersions(
  * filter is not set up, and never looks again at one that was staged before its rule came.
  */
 export async function requireFiltered(bench: Workbench, present: Capture, local: Form): Promise<void> {
-  const { filters, objects } = bench;
+  const { filters, objects, settings } = bench;
   // What the remote has held already cannot leak to it.
   const versions = await findFilteredVersions(bench, local, (await readLastParcel(bench))?.form);
   if (versions.length === 0) return;
-  const drivers = await filters.drivers("clean");
+  const drivers = await settings.drivers("clean");
   const unserved = versions.find(({ driver }) => !drivers.includes(driver));
   if (unserved) {
     const { path, driver } = unserved;

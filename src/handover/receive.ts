@@ -4,7 +4,7 @@ import { capture } from "../checkpoints/capture.js";
 import { workspaceKey } from "../checkpoints/locked-workspace.js";
 import { CoppiceError } from "../core/errors.js";
 import type { Head } from "../git/head.js";
-import { gitAt } from "../git/location.js";
+import { gitAt, objectFormatOf } from "../git/location.js";
 import { decodeCommit, type Oid } from "../git/objects.js";
 import { Remote } from "../git/remote.js";
 import { withLock } from "../store/lock.js";
@@ -148,7 +148,7 @@ async function receiveAsNew(context: ProjectContext, name: string, options: Rece
 
 /** Fetches and checks the work for a workspace that does not exist yet. */
 async function findFirstOffer(
-  { repository, config, layout }: ProjectContext,
+  { repository, config }: ProjectContext,
   name: string,
   { remote: remoteName = config.handover.remote, base = "HEAD", signal }: ReceiveOptions,
   lock: number | undefined,
@@ -156,7 +156,7 @@ async function findFirstOffer(
   const remote = new Remote({ ...repository, git: gitAt(repository).with({ lock, signal }) }, remoteName);
   const listed = await listOffer(remote, name);
   if (listed === undefined) return noRemoteWork(remote, name);
-  return withObjectsOf(remote.git, layout.objectFormat, async (objects) => {
+  return withObjectsOf(remote.git, objectFormatOf(repository), async (objects) => {
     const treeOf = async (commit: Oid) => decodeCommit(await objects.read(commit)).tree;
     const offer = await fetchOffer(remote, listed, objects);
     const anchor = offer.source === "hand-over" ? offer.form.anchor : await resolveBase(remote.git, base);

@@ -1,11 +1,13 @@
-import type { GitState } from "../../checkpoints/capture.js";
+import type { Capture, GitState } from "../../checkpoints/capture.js";
 import type { EntryList } from "../../checkpoints/entry-list.js";
 import { type Applied, apply, type Request } from "../../checkpoints/restore/apply.js";
 import { planSteps } from "../../checkpoints/restore/steps.js";
 import { CoppiceError } from "../../core/errors.js";
 import { ancestorsOf, type BytePath, toText } from "../../core/paths.js";
 import { DEFAULT_FOLDER, gitModeOf } from "../../files/entry.js";
-import { addNestedTree, Mode, type Oid } from "../../git/objects.js";
+import { Mode, type Oid } from "../../git/objects.js";
+import { findConversions } from "./conversions.js";
+import type { Leaves } from "./filters.js";
 import { attributeFilesAbove, commitsOf, type Form } from "./form.js";
 import { checkAgainstDisk, type Here } from "./here.js";
 import { requireSafe, safeChanges } from "./safety.js";
@@ -84,12 +86,28 @@ async function checkOut(
     else if (present.nodes.entry(path)?.kind !== "folder") wanted.set(path, DEFAULT_FOLDER);
   }
   const rules = await findRules(bench, local.files, tree, [...leaves.keys()]);
-  for (const [path, entry] of await bench.filters.smudge(leaves, rules)) {
+  return new Map([...wanted, ...(await toContent(bench, present, leaves, rules))]);
+}
+
+/** Git is spared where no rule can touch a file, and the one that it replaces gives the permissions. */
+async function toContent(bench: Workbench, present: Capture, leaves: Leaves, rules: Leaves): Promise<EntryList> {
+  const wanted: EntryList = new Map();
+  const { mayRewrite, mayAddCarriageReturns } = await findConversions(bench, [...leaves.keys()], rules);
+  // Git knows only the executable bit, so the other permissions stay as they are here.
+  const modeToKeep = (path: BytePath, gitMode: number) => {
     const before = present.nodes.entry(path);
-    // Git knows only the executable bit, so the other permissions stay as they are here.
-    const keepsMode = before?.kind === "file" && gitModeOf(before) === gitModeOf(entry);
-    wanted.set(path, keepsMode ? { ...entry, mode: before.mode } : entry);
+    return before?.kind === "file" && gitModeOf(before) === gitMode ? before.mode : undefined;
+  };
+  const forGit = new Map<BytePath, Leaf>();
+  for (const [path, leaf] of leaves) {
+    const mode = mayRewrite || mayAddCarriageReturns ? undefined : modeToKeep(path, leaf.mode);
+    if (mode !== undefined && bench.objects.keepAtOnce(leaf.oid))
+      wanted.set(path, { kind: "file", oid: leaf.oid, mode });
+    else forGit.set(path, leaf);
+    await (bench.held.objects.relieve() ?? bench.held.pace.step("reading"));
   }
+  for (const [path, entry] of await bench.filters.smudge(forGit, rules))
+    wanted.set(path, { ...entry, mode: modeToKeep(path, gitModeOf(entry)) ?? entry.mode });
   return wanted;
 }
 
@@ -99,11 +117,8 @@ async function findRules({ objects }: Workbench, from: Oid, to: Oid, paths: read
   for (const path of attributeFilesAbove(paths)) {
     const leaf = leafOf(await findInTree(objects, to, path));
     if (leaf) rules.set(path, leaf);
-    else if (await findInTree(objects, from, path)) {
-      const empty = { name: "empty", mode: Mode.file, oid: objects.add("blob", Buffer.alloc(0)) };
-      await objects.publish({ trees: [addNestedTree(objects, [empty])] });
-      rules.set(path, empty);
-    }
+    else if (await findInTree(objects, from, path))
+      rules.set(path, { mode: Mode.file, oid: objects.add("blob", Buffer.alloc(0)) });
   }
   return rules;
 }

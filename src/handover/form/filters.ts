@@ -1,15 +1,14 @@
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { LockedWorkspace } from "../../checkpoints/locked-workspace.js";
 import { inspect } from "../../checkpoints/restore/disk.js";
-import { CoppiceError, ifExists } from "../../core/errors.js";
+import { CoppiceError } from "../../core/errors.js";
 import { type BytePath, onDisk, parentOf, toBuffer, toBytePath, toText } from "../../core/paths.js";
 import { type Content, isContent } from "../../files/entry.js";
 import { emptyIndex, readIndex } from "../../git/index-reader.js";
 import type { Oid } from "../../git/objects.js";
 import { isGitFailure } from "../../git/remote.js";
 import type { Git } from "../../git/run.js";
-import { attributeFilesAbove } from "./form.js";
 import type { FormObjects } from "./objects.js";
 import type { Direction, Settings } from "./settings.js";
 import type { Leaf, TreeEdits } from "./trees.js";
@@ -68,7 +67,9 @@ export class Filters {
   async smudge(leaves: Leaves, rules: Leaves): Promise<Map<BytePath, Content>> {
     const written = new Map<BytePath, Content>();
     if (leaves.size === 0) return written;
-    return this.withScratch("smudge", new Map([...rules, ...leaves]), async (git, { tree }) => {
+    const entries = new Map([...rules, ...leaves]);
+    await this.objects.publish({ blobs: [...entries.values()].map(({ oid }) => oid) });
+    return this.withScratch("smudge", entries, async (git, { tree }) => {
       await git.run(["checkout-index", `--prefix=${tree}/`, "-z", "--stdin"], { input: joinPaths([...leaves.keys()]) });
       for (const path of leaves.keys()) {
         const entry = await inspect({ ...this.held, root: toBytePath(tree) }, path);
@@ -83,32 +84,11 @@ export class Filters {
     });
   }
 
-  /** The filter that today's attributes give each of `paths`, whether or not it is set up here. */
-  async driversOf(paths: readonly BytePath[]): Promise<Map<BytePath, string>> {
-    if (paths.length === 0 || !(await this.mayBeFiltered(paths))) return new Map();
-    const fields = await this.git.fields(["check-attr", "-z", "--stdin", "filter"], { input: joinPaths(paths) });
-    const drivers = paths.map((path, at) => [path, toText(`${fields[3 * at + 2]}`)] as const);
-    return new Map(drivers.filter(([, driver]) => !/^(unspecified|unset|set)$/.test(driver)));
-  }
-
-  /** The filters that are set up on this machine. */
-  async drivers(direction: Direction): Promise<string[]> {
-    const commands = await this.settings.filterCommands();
-    return commands.filter(({ role }) => role === direction || role === "process").map(({ driver }) => driver);
-  }
-
   /** Git takes the raw content where a filter fails, unless the filter is marked as required. */
   async strictConfig(direction: Direction): Promise<Record<string, string>> {
-    return Object.fromEntries((await this.drivers(direction)).map((driver) => [`filter.${driver}.required`, "true"]));
-  }
-
-  /** Most machines have LFS set up, so that alone is no reason to ask git. */
-  private async mayBeFiltered(paths: readonly BytePath[]): Promise<boolean> {
-    const files = attributeFilesAbove(paths).map((path) => onDisk(this.held.root, path));
-    const local = join(`${this.held.checkout?.commonDir}`, "info", "attributes");
-    const namesFilter = (file: string | Buffer) =>
-      ifExists(() => statSync(file, { throwIfNoEntry: false }))?.isFile() && readFileSync(file).includes("filter=");
-    return [...files, local].some(namesFilter) || (await this.drivers("clean")).some((driver) => driver !== "lfs");
+    return Object.fromEntries(
+      (await this.settings.drivers(direction)).map((driver) => [`filter.${driver}.required`, "true"]),
+    );
   }
 
   private async withScratch<T>(

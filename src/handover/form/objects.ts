@@ -21,6 +21,8 @@ import { encodePack } from "../../git/pack.js";
 import type { Git } from "../../git/run.js";
 import { keepAlive } from "../../store/transfer.js";
 
+type Roots = Record<"commits" | "trees" | "blobs", readonly Oid[]>;
+
 /** What each open workspace used last time. The next hand-over reads mostly the same trees. */
 const lastUsed = new WeakMap<object, ReadonlyMap<Oid, Buffer>>();
 const MOST_REMEMBERED = 4 * 2 ** 20;
@@ -78,8 +80,8 @@ export class FormObjects implements ObjectSource, ObjectSink {
     return this.folders.some((folder) => folder.has(oid));
   }
 
-  /** Writes into the repository what it lacks of these new commits, and of these trees. */
-  async publish({ commits = [], trees = [] }: { commits?: readonly Oid[]; trees?: readonly Oid[] }): Promise<void> {
+  /** Writes into the repository what it lacks of these new commits, and of these trees and blobs. */
+  async publish({ commits = [], trees = [], blobs = [] }: Partial<Roots>): Promise<void> {
     for (const folder of this.folders) folder.refresh();
     const has = (oid: Oid) => this.folders.some((folder) => folder.has(oid));
     const isNew = (oid: Oid) => this.made.has(oid) && !has(oid);
@@ -92,21 +94,21 @@ export class FormObjects implements ObjectSource, ObjectSink {
     }
     const lacking = await this.findLacking(roots, has);
     // A blob that is nowhere is one that a partial clone has not fetched.
-    const blobs = [...lacking.blobs].filter((oid) => this.made.has(oid) || this.held.objects.has(oid));
+    const isHere = (oid: Oid) => this.made.has(oid) || this.held.objects.has(oid);
     const outgoing = new Map<Oid, GitObject>();
-    for (const [type, oids] of [
-      ["blob", blobs],
-      ["tree", lacking.trees],
-      ["commit", newCommits],
-    ] as const)
+    const add = async (type: ObjectType, oids: Iterable<Oid>) => {
       for (const oid of oids) outgoing.set(oid, { type, content: await this.read(oid) });
+    };
+    await add("blob", [...lacking.blobs, ...blobs.filter((oid) => !has(oid))].filter(isHere));
+    await add("tree", lacking.trees);
+    await add("commit", newCommits);
     if (outgoing.size === 0) return;
     const { pack } = await encodePack(this.format, outgoing, 0, this.held.pace);
     await this.checkout.git.run(["unpack-objects", "-q"], { input: pack });
   }
 
   /** Copies into the store what it lacks of these. The blobs, and all commits but new ones, must be in the repository. */
-  async keep({ commits, trees }: { commits: readonly Oid[]; trees: readonly Oid[] }): Promise<void> {
+  async keep({ commits, trees }: Omit<Roots, "blobs">): Promise<void> {
     const { objects, pace } = this.held;
     const ends = endsOf(this.held, this.checkout);
     const recent = this.findRecent(commits);
@@ -114,14 +116,21 @@ export class FormObjects implements ObjectSource, ObjectSink {
     const roots = [...trees, ...(await Promise.all([...(recent?.keys() ?? commits)].map((oid) => this.treeOf(oid))))];
     const lacking = await this.findLacking(roots, (oid) => objects.has(oid));
     for (const oid of lacking.blobs) {
-      const blob = this.atHand(oid);
-      if (blob) objects.add("blob", blob);
+      this.keepAtOnce(oid);
       await (objects.relieve() ?? pace.step("reading"));
     }
     await keepAlive(ends, { commits: [], others: [...lacking.blobs] });
     for (const oid of lacking.trees) objects.add("tree", await this.read(oid));
     if (recent) for (const content of recent.values()) objects.add("commit", content);
     else await this.publish({ commits }).then(() => keepAlive(ends, { commits, others: [] }));
+  }
+
+  /** Whether the store has the blob, once it has been given one that can be read without git. */
+  keepAtOnce(blob: Oid): boolean {
+    const { objects } = this.held;
+    const content = objects.has(blob) ? undefined : this.atHand(blob);
+    if (content) objects.add("blob", content);
+    return objects.has(blob);
   }
 
   async close(): Promise<void> {

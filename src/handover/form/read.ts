@@ -6,6 +6,7 @@ import { isContent } from "../../files/entry.js";
 import { Mode, type Oid } from "../../git/objects.js";
 import type { Paused } from "../../git/paused.js";
 import type { LeftBehindReason } from "../public.js";
+import { findConversions, findDrivers } from "./conversions.js";
 import { joinPaths, type Leaves } from "./filters.js";
 import { attributeFilesAbove, type Form } from "./form.js";
 import { isSafePath } from "./safety.js";
@@ -36,6 +37,9 @@ export interface Survey extends SplitIndex {
   readonly left: Map<BytePath, LeftBehindReason>;
 }
 
+const FEW_FILES = 256;
+const SMALL_FILE = 256 * 1024;
+
 /** What each bench read last. The filters need not run again on the same files. */
 const lastRead = new WeakMap<Workbench, { snapshot: Snapshot; form: LocalForm }>();
 
@@ -45,11 +49,30 @@ export async function readPresent(bench: Workbench, present: Capture, { namesOnl
   const known = lastRead.get(bench);
   if (known && sameSnapshot(known.snapshot, snapshot)) return known.form;
   const survey = await surveyPresent(bench, present);
-  const paths = survey.changes.filter(({ after }) => isFile(after)).map(({ path }) => path);
-  const indexed = await findIndexed(bench, survey.staged, paths);
+  const files = survey.changes.filter(({ after }) => isFile(after));
+  const indexed = await findIndexed(
+    bench,
+    survey.staged,
+    files.map(({ path }) => path),
+  );
+  const paths = await findConvertible(bench, present, files, indexed);
   const form = await finishForm(bench, snapshot, survey, await bench.filters.clean({ paths, indexed, namesOnly }));
   if (!namesOnly) lastRead.set(bench, { snapshot, form });
   return form;
+}
+
+/** The files that git must put into its form. Small ones that no rule can touch are in it already. */
+async function findConvertible(bench: Workbench, { nodes }: Capture, files: readonly LeafChange[], indexed: Leaves) {
+  const paths = files.map(({ path }) => path);
+  if (files.length === 0 || files.length > FEW_FILES || (await findConversions(bench, paths, indexed)).mayRewrite)
+    return paths;
+  const isInForm = async ({ path, before, after }: LeafChange) =>
+    // Whether a change of mode counts is a setting of git's.
+    after?.mode === (before?.mode ?? Mode.file) &&
+    (nodes.file(path)?.size ?? Infinity) <= SMALL_FILE &&
+    !(await bench.objects.read(after.oid)).includes("\r");
+  const verdicts = await Promise.all(files.map(isInForm));
+  return paths.filter((_, at) => !verdicts[at]);
 }
 
 export async function surveyPresent(bench: Workbench, present: Capture): Promise<Survey> {
@@ -71,7 +94,10 @@ export async function readPast(
 ): Promise<LocalForm> {
   const { filters, objects } = bench;
   const changes = survey.changes.filter(({ after }) => isFile(after));
-  const filteredToday = await filters.driversOf(changes.map(({ path }) => path));
+  const filteredToday = await findDrivers(
+    bench,
+    changes.map(({ path }) => path),
+  );
   const cleaned: TreeEdits = new Map();
   for (const isFiltered of [true, false]) {
     const group = changes.filter(({ path }) => filteredToday.has(path) === isFiltered);

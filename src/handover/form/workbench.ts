@@ -46,7 +46,7 @@ export async function withWorkbench<T>(
   const git = checkout.git.online().with({ signal });
   const remote = new Remote({ git, commonDir: checkout.commonDir }, remoteName);
   const objects = new FormObjects(held, checkout);
-  const settings = new Settings(git);
+  const settings = new Settings(held, git);
   try {
     const filters = new Filters(held, git, objects, settings, remoteName);
     return await work({ held, checkout, git, objects, settings, filters, remote, signal });
