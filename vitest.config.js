@@ -9,5 +9,9 @@ export default defineConfig({
     hookTimeout: 60_000,
     // Most of a test's time is spent waiting for git.
     maxWorkers: 3,
+    // Loading the source again for each file would take a tenth of the run.
+    isolate: false,
+    restoreMocks: true,
+    unstubEnvs: true,
   },
 });

@@ -80,6 +80,17 @@ test("a checkpoint that finds no room fails, and the next one succeeds", async (
   await repo.expectSound();
 });
 
+test("past `max-files` a checkpoint is refused, and ignored files do not count", async () => {
+  const repo = await sandbox({}, { "coppice.toml": "max-files = 5" });
+  repo.sh("mkdir data; touch data/1 data/2 data/3 data/4 data/5");
+  await expect(repo.checkpoint()).rejects.toMatchObject({
+    code: "too-large",
+    message: expect.stringMatching(/over 5 files.*data/),
+  });
+  repo.write({ ".gitignore": "data" });
+  expect(await repo.checkpoint()).toBe(1);
+});
+
 test("the log alone holds a checkpoint, and a torn end of it is dropped", async () => {
   const repo = await sandbox();
   await repo.checkpoint();

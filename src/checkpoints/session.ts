@@ -191,9 +191,11 @@ export class Session {
         if (!existsSync(this.path)) throw this.gone();
         const checkout = location && { ...location, git: gitAt(location).with({ lock }) };
         const root = toBytePath(this.path);
-        const result = await work({ name, root, checkout, config: host.config, store, ledger, objects, scanner, pace });
-        if (objects.bytesWritten > MIB) await host.considerUpkeep?.({ hasGrown: true });
-        return result;
+        try {
+          return await work({ name, root, checkout, config: host.config, store, ledger, objects, scanner, pace });
+        } finally {
+          if (objects.bytesWritten > MIB) await host.considerUpkeep?.({ hasGrown: true });
+        }
       });
     });
   }

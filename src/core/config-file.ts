@@ -35,6 +35,7 @@ function table(settings: Record<string, ZodMiniType>) {
 const schema = table({
   caches: texts,
   "max-file-mib": amount,
+  "max-files": whole,
   setup: text,
   teardown: text,
   store: table({ "budget-mib": amount, "keep-days": amount }),

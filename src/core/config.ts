@@ -9,6 +9,8 @@ export interface Config {
   readonly caches: readonly string[];
   /** Larger files are skipped. */
   readonly maxFileMib: number;
+  /** A workspace with more is refused. */
+  readonly maxFiles: number;
   /** A shell command that makes a new workspace ready. */
   readonly setup?: string;
   /** A shell command that runs before a workspace is removed. */
@@ -41,6 +43,7 @@ export const DAY_MS = 86_400_000;
 const DEFAULTS: Omit<Config, "folder"> = {
   caches: [],
   maxFileMib: 512,
+  maxFiles: 2_000_000,
   store: { budgetMib: 5120, keepDays: 30 },
   handover: { remote: "origin", sendAfterTurn: false, deepenSeconds: 60 },
   land: { require: [], timeoutMinutes: 60 },

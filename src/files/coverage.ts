@@ -39,6 +39,14 @@ export function isEnvFile(name: BytePath): boolean {
   return (name === ".env" || name.startsWith(".env.")) && !/\.(example|sample|template|tmpl|dist)$/.test(name);
 }
 
+/** A scan holds every name in memory, so it stops before that runs out. */
+export function requireFewerFiles(count: number, { maxFiles }: Pick<Config, "maxFiles">, folder: BytePath): void {
+  if (count <= maxFiles) return;
+  throw new CoppiceError("too-large", `There are over ${maxFiles} files to checkpoint, counting ${toText(folder)}.`, {
+    hint: "Have git ignore what needs no checkpoints, or raise `max-files` in coppice.toml.",
+  });
+}
+
 export async function loadCoverage(root: BytePath, config: Config, previous?: Coverage): Promise<Coverage> {
   // The project's list holds in a workspace whose commit has none, or an older one.
   const lists = [...new Set([config.folder, toText(root)])].map((top) => readList(join(top, ".worktreeinclude")));

@@ -5,7 +5,7 @@ import { type BytePath, childOf, isWithin, onDisk, relativeTo, toBytePath } from
 import type { IndexFolder, TreeListener } from "../git/index-trees.js";
 import { type GitLocation, locateCheckout } from "../git/location.js";
 import { hashObject } from "../git/objects.js";
-import { type Coverage, loadCoverage } from "./coverage.js";
+import { type Coverage, loadCoverage, requireFewerFiles } from "./coverage.js";
 import { isDependable } from "./file-system.js";
 import { Marks } from "./marks.js";
 import { type FolderNode, foldersOf, NodeReader, newFolder } from "./nodes.js";
@@ -189,6 +189,7 @@ export class Scanner {
       sink,
       pace,
       maxFileSize: coverage.maxFileSize,
+      maxFiles: config.maxFiles,
       readAhead,
       storePath: isWithin(store, root) ? relativeTo(root, store) : undefined,
       commonDir: location.commonDir,
@@ -200,6 +201,7 @@ export class Scanner {
       },
     });
     if (!marks.isEmpty) await walk.update(top, stats, marks);
+    requireFewerFiles(top.summary.files, config, root);
     this.unsavedEffort += walk.effort;
     this.coverage = coverage;
     this.cache = { top, coverageKey: coverage.key };

@@ -2,7 +2,7 @@ import { readdirSync, type Stats } from "node:fs";
 import { ifExists } from "../core/errors.js";
 import { type BytePath, childOf, isText, onDisk, relativeTo, toText } from "../core/paths.js";
 import { type GitLocation, locateCheckout } from "../git/location.js";
-import { CACHE_TAG, type Coverage, isEnvFile } from "./coverage.js";
+import { CACHE_TAG, type Coverage, isEnvFile, requireFewerFiles } from "./coverage.js";
 import { type FileNode, type Files, newFile, unpack } from "./file-table.js";
 import { IGNORE_FILE } from "./ignore-rules.js";
 import { storeFolder } from "./manifest.js";
@@ -19,6 +19,7 @@ import type { Watcher } from "./watcher.js";
 export interface WalkContext extends ReadContext {
   readonly root: BytePath;
   readonly coverage: Coverage;
+  readonly maxFiles: number;
   readonly watcher: Watcher | undefined;
   readonly readAhead: ReadAhead | undefined;
   /** Where the store is, if that is inside the workspace. */
@@ -61,6 +62,7 @@ const NO_MARKS = new Marks();
 export class Walk {
   /** Roughly how many small files' worth of work it has done. */
   effort = 0;
+  private filesFound = 0;
 
   constructor(private readonly context: WalkContext) {}
 
@@ -76,7 +78,7 @@ export class Walk {
   }
 
   private async visit(folder: FolderNode, path: BytePath, stats: Stats, marks: Marks, above: Scope): Promise<void> {
-    const { sink, pace, readAhead } = this.context;
+    const { root, sink, pace, readAhead } = this.context;
     const scope = { ...above, deep: above.deep || marks.deep, newRules: above.newRules || marks.newRules };
     const relists = marks.relist || DECISIVE.some((name) => marks.mentions(name));
     const files = readAhead?.take(path) ?? unpack(folder.files);
@@ -85,7 +87,11 @@ export class Walk {
       relists || doubtsAll(visit) ? await this.relist(visit, stats) : folder.sealed ? [] : marks.mentioned();
     if (folder.repository) visit.scope = { ...visit.scope, repository: folder.repository, repositoryPath: path };
 
-    for (const found of await this.sortOut(visit, names)) {
+    const sorted = await this.sortOut(visit, names);
+    for (const { isFolder, ignored } of sorted) if (!isFolder && !ignored) this.filesFound++;
+    requireFewerFiles(this.filesFound, this.context, `${root}/${path}`);
+
+    for (const found of sorted) {
       const file = await (found.isFolder ? this.examineFolder(visit, found) : this.examineFile(visit, found));
       if (file) files.set(found.name, file);
       else files.delete(found.name);

@@ -6,6 +6,7 @@ import {
   openSync,
   renameSync,
   rmSync,
+  statfsSync,
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
@@ -54,6 +55,9 @@ export class UnpackedObjects {
 /** What an object costs in memory besides its content. */
 const OVERHEAD = 256;
 const SPILL_ABOVE = 8 * 2 ** 20;
+/** A capture with this much in large files leaves the last of the disk to the user. */
+const SPARES_DISK_FROM = 256 * 2 ** 20;
+const DISK_LEFT_FREE = 2 ** 30;
 const Level = { none: 0, fast: 1, usual: 6 };
 
 /** Reads and writes objects for the holder of a workspace's lock, wherever they are at present. */
@@ -61,6 +65,7 @@ export class ObjectPool implements ContentSink, ObjectSource {
   readonly format: ObjectFormat;
   /** How much it has moved from memory to the disk, before compression. */
   bytesWritten = 0;
+  private bytesStreamed = 0;
   private borrowed: ObjectReader | undefined;
 
   constructor(
@@ -95,8 +100,10 @@ export class ObjectPool implements ContentSink, ObjectSource {
     let sample: Buffer | undefined;
     for await (const chunk of first.chunks) sample ??= Buffer.from(chunk);
     const oid = first.oid();
+    this.bytesStreamed += size;
     if (oid === undefined || this.has(oid)) return oid;
 
+    this.requireRoomFor(size);
     // The file may change between the two readings, so the second names its own bytes.
     const second = hashBlobStream(this.format, size, read());
     const temporary = join(this.temporaryFolder, "blob");
@@ -172,6 +179,15 @@ export class ObjectPool implements ContentSink, ObjectSource {
   private get reader(): ObjectReader {
     this.borrowed ??= this.store.reader.take();
     return this.borrowed;
+  }
+
+  private requireRoomFor(size: number): void {
+    if (this.bytesStreamed < SPARES_DISK_FROM) return;
+    const { bavail, bsize } = statfsSync(this.store.path);
+    if (bavail * bsize - size >= DISK_LEFT_FREE) return;
+    throw new CoppiceError("disk-full", "Saving this workspace's large files would fill the disk.", {
+      hint: "Free some space, have git ignore those files, or lower `max-file-mib` in coppice.toml.",
+    });
   }
 
   private missing(oid: Oid): never {

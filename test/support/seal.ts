@@ -2,7 +2,7 @@ import { chmodSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { afterAll } from "vitest";
+import { afterAll, inject } from "vitest";
 import { confineGit } from "../../src/testkit.js";
 
 // Nothing that a test starts can find this checkout's repository, or the user's settings.
@@ -13,6 +13,8 @@ Object.assign(process.env, {
   HOME: home,
   TMPDIR: home,
   TZ: "UTC",
+  // Shared, so that each command is compiled once in a run.
+  XDG_CACHE_HOME: inject("cache"),
   // Only the tests of background work start any, and they wait for it.
   COPPICE_BACKGROUND: "0",
   COPPICE_DAEMON: "0",
