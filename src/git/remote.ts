@@ -39,12 +39,22 @@ export class Remote {
   constructor(
     { git, commonDir }: { readonly git: Git; readonly commonDir: string },
     readonly name: string,
+    private readonly address = name,
   ) {
     if (typeof name !== "string" || !/^[^-\0][^\0]*$/.test(name)) {
       throw new CoppiceError("usage", `"${name}" cannot be a remote.`, { hint: "Give a name from `git remote`." });
     }
     this.git = git.online();
     this.commonDir = commonDir;
+  }
+
+  /** The same remote, asked at the address that pushes go to. */
+  at(pushUrl: string | undefined): Remote {
+    return pushUrl === undefined ? this : new Remote(this, this.name, pushUrl);
+  }
+
+  through(git: Git): Remote {
+    return new Remote({ git, commonDir: this.commonDir }, this.name, this.address);
   }
 
   /** What each of these refs holds there. */
@@ -57,7 +67,7 @@ export class Remote {
   async list(patterns: readonly string[]): Promise<Map<string, Oid>> {
     // Patterns only filter what has arrived; this option keeps a large host from listing every ref that it has.
     const scope = patterns.every((pattern) => pattern.startsWith("refs/heads/")) ? ["--heads"] : [];
-    const lines = await this.ask(["ls-remote", ...scope, "--", this.name, ...patterns]);
+    const lines = await this.ask(["ls-remote", ...scope, "--", this.address, ...patterns]);
     return new Map(lines.map((line) => toText(line).split("\t").reverse() as [string, Oid]));
   }
 
@@ -123,7 +133,7 @@ export class Remote {
     // A complete clone must not become shallow by fetching from a shallow mirror.
     const shallow = readShallow(this.commonDir).size > 0 ? ["--update-shallow"] : [];
     // A partial clone could not come back for the blobs: the remote may have dropped them by then.
-    return [...FETCH, "--no-filter", ...tips, ...shallow, "--", this.name, refspec];
+    return [...FETCH, "--no-filter", ...tips, ...shallow, "--", this.address, refspec];
   }
 
   private async ask(args: readonly string[], input?: string): Promise<string[]> {

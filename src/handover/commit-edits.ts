@@ -12,6 +12,7 @@ import { type LocalForm, readPresent } from "./form/read.js";
 import { diffTrees } from "./form/trees.js";
 import type { Workbench } from "./form/workbench.js";
 import { checkNested } from "./nested.js";
+import { findUnread, type Unread } from "./outgoing.js";
 import { requireFiltered } from "./plain-text.js";
 
 /** What is left to commit, found under the lock. The commit is made without it, since a hook may call Coppice. */
@@ -19,6 +20,8 @@ export interface Edits {
   readonly present: Capture;
   readonly local: LocalForm;
   readonly paths: readonly BytePath[];
+  /** Those that stay uncommitted. */
+  readonly unread: readonly Unread[];
   /** Runs the user's hooks, and fails where a filter does. */
   readonly git: Git;
 }
@@ -46,9 +49,12 @@ export async function findEdits(bench: Workbench): Promise<Edits> {
   const headTree = await objects.treeOf(local.head.commit);
   const staged = (await diffTrees(objects, headTree, local.staged)).filter(({ path }) => hidden.has(path));
   const onDisk = (await diffTrees(objects, headTree, local.files)).filter(({ path }) => !hidden.has(path));
-  const paths = [...staged, ...onDisk].map(({ path }) => path);
+  const unread = await findUnread(bench, present);
+  const edits = [...staged, ...onDisk, ...unread.filter(({ isEdited }) => isEdited)];
+  const paths = [...new Set(edits.map(({ path }) => path))];
   const config = paths.length > 0 ? await filters.strictConfig("clean") : {};
-  return { present, local, paths, git: new Git({ cwd: checkout.workTree, signal, config }).online().withHooks() };
+  const git = new Git({ cwd: checkout.workTree, signal, config }).online().withHooks();
+  return { present, local, paths, unread: unread.filter(({ isEdited }) => !isEdited), git };
 }
 
 /** Hooks may rewrite files, and the commit replaces what is staged. */

@@ -2,7 +2,8 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Capture } from "../checkpoints/capture.js";
 import { CoppiceError } from "../core/errors.js";
-import { type BytePath, byPath, named } from "../core/paths.js";
+import { type BytePath, byPath, isText, named, toText } from "../core/paths.js";
+import type { SkipReason } from "../files/entry.js";
 import type { Oid } from "../git/objects.js";
 import type { Paused } from "../git/paused.js";
 import { isGitFailure } from "../git/remote.js";
@@ -48,11 +49,35 @@ export async function prepareForPush(
   });
 }
 
-/** What the form leaves out of the present state. */
-export function listLeft({ nodes }: Capture, local: LocalForm, submodules: readonly BytePath[] = []): LeftBehind[] {
+/** A file that may hold work, and that no checkpoint can hold. */
+export interface Unread {
+  readonly path: BytePath;
+  readonly reason: SkipReason;
+  /** Git tracks it, and finds it changed. */
+  readonly isEdited?: boolean;
+}
+
+/** A file that is too large holds no work while it is as staged, which only git can tell. A socket never does. */
+export async function findUnread({ git }: Workbench, { nodes }: Capture): Promise<Unread[]> {
+  const unread: Unread[] = [];
+  for (const { path, reason } of nodes.skipped()) {
+    const status = ["--literal-pathspecs", "status", "--porcelain", "-z", "--untracked-files=all", "--", toText(path)];
+    const [state = "  "] = reason === "too-large" && isText(path) ? await git.fields(status) : ["??"];
+    if (reason !== "special" && state[1] !== " ") unread.push({ path, reason, isEdited: state[1] !== "?" });
+  }
+  return unread;
+}
+
+/** What the form leaves out of the present state. `submodules` are those whose checkout has moved. */
+export function listLeft(
+  { nodes }: Capture,
+  local: LocalForm,
+  { unread, submodules = [] }: { unread: readonly Unread[]; submodules?: readonly BytePath[] },
+): LeftBehind[] {
+  const special = nodes.skipped().filter(({ reason }) => reason === "special");
   const left = new Map<BytePath, LeftBehindReason>([
     ...nodes.ignored().map(({ path }) => [path, "ignored"] as const),
-    ...nodes.skipped().map(({ path, reason }) => [path, reason] as const),
+    ...[...special, ...unread].map(({ path, reason }) => [path, reason] as const),
     ...submodules.map((path) => [path, "repository"] as const),
     ...local.left,
   ]);

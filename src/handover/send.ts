@@ -11,12 +11,12 @@ import { readSettledHead, requireAnchor, requireOnAnchor } from "./anchor.js";
 import { handoverRef, readLastParcel, recordOf, saveRecord, settlePush, withNews, withRecord } from "./exchanges.js";
 import { type Form, workOf } from "./form/form.js";
 import type { Here } from "./form/here.js";
-import { hasUnreadFiles, readPresent } from "./form/read.js";
+import { readPresent } from "./form/read.js";
 import { diffTrees } from "./form/trees.js";
-import { atWorkbench, together, type Workbench } from "./form/workbench.js";
+import { atWorkbench, pushSide, together, type Workbench } from "./form/workbench.js";
 import { wrapHistory } from "./history.js";
 import { checkNested } from "./nested.js";
-import { listLeft, prepareForPush, wrap } from "./outgoing.js";
+import { findUnread, listLeft, prepareForPush, wrap } from "./outgoing.js";
 import { type Label, openParcel, type Parcel } from "./parcel.js";
 import { requireFiltered } from "./plain-text.js";
 import type { SendOptions, SendResult } from "./public.js";
@@ -64,20 +64,21 @@ function wordShortfall({ kind }: SendResult): string | undefined {
 }
 
 async function sendWork(bench: Workbench, options: SendOptions): Promise<SendResult> {
-  const { held, remote, settings } = bench;
+  const { held } = bench;
+  const remote = await pushSide(bench);
   const ref = handoverRef(held.name);
   await readSettledHead(bench, "rebase");
   const anchor = requireAnchor(bench);
   const { last, pushing } = recordOf(held.ledger.state, remote.name);
   // After a send that went well, the push itself asks whether the remote still holds that one.
   const expected = pushing || options.dryRun || options.history ? undefined : last;
-  settings.expect();
   held.objects.expectReads();
   const [asked, present] = await together(expected ? undefined : remote.tips(ref), capture(held, { full: true }));
   const local = await readPresent(bench, present, { namesOnly: options.dryRun });
   await requireOnAnchor(bench, anchor, local.head);
   await requireFiltered(bench, present, local);
-  const left = listLeft(present, local, await checkNested(bench, present, local, "all"));
+  const unread = await findUnread(bench, present);
+  const left = listLeft(present, local, { unread, submodules: await checkNested(bench, present, local, "all") });
   const work = workOf(local);
   const facts = { remote: remote.name, ref, untracked: local.untracked.map(named), left };
 
@@ -89,12 +90,13 @@ async function sendWork(bench: Workbench, options: SendOptions): Promise<SendRes
     pushed = await pushOver(await claimRef(bench, tip, options, work));
   }
   if (pushed === undefined) throw overtaken(bench);
-  return { ...facts, ...pushed, kind: pushed.kind !== "dry-run" && hasUnreadFiles(present) ? "partial" : pushed.kind };
+  return { ...facts, ...pushed, kind: pushed.kind !== "dry-run" && unread.length > 0 ? "partial" : pushed.kind };
 }
 
 /** Undefined if the remote does not hold what `claim` says. */
 async function pushWork(bench: Workbench, here: Here, claim: Claim, options: SendOptions): Promise<Pushed | undefined> {
-  const { held, remote } = bench;
+  const { held } = bench;
+  const remote = await pushSide(bench);
   const { ledger } = held;
   const { tip, last } = claim;
   const ref = handoverRef(held.name);
@@ -129,7 +131,8 @@ async function pushWork(bench: Workbench, here: Here, claim: Claim, options: Sen
 }
 
 async function withdraw(bench: Workbench, options: SendOptions): Promise<SendResult> {
-  const { held, remote } = bench;
+  const { held } = bench;
+  const remote = await pushSide(bench);
   const ref = handoverRef(held.name);
   const facts = { remote: remote.name, ref, untracked: [], left: [] };
   const [tip] = await remote.tips(ref);
@@ -144,7 +147,8 @@ async function withdraw(bench: Workbench, options: SendOptions): Promise<SendRes
 
 /** Refuses to replace a hand-over that this machine has not seen, unless it holds this very `work`. */
 async function claimRef(bench: Workbench, tip: Oid | undefined, options: SendOptions, work?: string): Promise<Claim> {
-  const { held, remote, objects, git } = bench;
+  const { held, objects, git } = bench;
+  const remote = await pushSide(bench);
   const { last } = await settlePush(held, remote.name, tip);
   if (tip === undefined) return { tip };
   if (tip === last?.commit) return { tip, last };

@@ -8,7 +8,7 @@ import { withHere } from "./form/here.js";
 import { readPresent } from "./form/read.js";
 import { type BenchOptions, withWorkbench } from "./form/workbench.js";
 import { checkNested } from "./nested.js";
-import { listLeft, prepareForPush, wrap } from "./outgoing.js";
+import { findUnread, listLeft, prepareForPush, wrap } from "./outgoing.js";
 import { openParcel } from "./parcel.js";
 import { PastReader } from "./past.js";
 import { requireFiltered } from "./plain-text.js";
@@ -31,7 +31,8 @@ export function shipCheckpoint(
         hint: "Use a later checkpoint.",
       });
     }
-    const left = listLeft(present, form, await checkNested(bench, present, form, "all"));
+    const submodules = await checkNested(bench, present, form, "all");
+    const left = listLeft(present, form, { unread: await findUnread(bench, present), submodules });
     const commit = await wrap(bench, { form: { ...form, paused: undefined } });
     await prepareForPush(bench, commit);
     if ((await bench.remote.swap(ref, { from: undefined, to: commit, negotiates: true })) === "swapped")

@@ -5,11 +5,11 @@ import { CoppiceError } from "../core/errors.js";
 import { type OperationOptions, throwIfAborted } from "../core/pace.js";
 import { type GitLocation, gitAt } from "../git/location.js";
 import type { Oid } from "../git/objects.js";
-import { Remote } from "../git/remote.js";
 import { handoverRef, recordOf, settlePush } from "./exchanges.js";
 import { workOf } from "./form/form.js";
-import { hasUnreadFiles, readPresent, surveyPresent } from "./form/read.js";
-import { type Workbench, withWorkbench } from "./form/workbench.js";
+import { readPresent, surveyPresent } from "./form/read.js";
+import { pushSide, type Workbench, withWorkbench } from "./form/workbench.js";
+import { findUnread } from "./outgoing.js";
 import type { HandoverStatus } from "./public.js";
 
 /** What the remote that the workspace was sent to holds now. */
@@ -26,18 +26,22 @@ export async function viewRemote(
   session: Session,
   { signal, onProgress }: OperationOptions,
 ): Promise<RemoteView | undefined> {
-  const remote = await session.locked({ signal, onProgress }, async ({ ledger: { state }, config }) =>
-    [config.handover.remote, ...Object.keys(state.handover?.remotes ?? {})].find((name) => {
+  const asked = await session.locked({ signal, onProgress }, async (held) => {
+    const { state } = held.ledger;
+    const remote = [held.config.handover.remote, ...Object.keys(state.handover?.remotes ?? {})].find((name) => {
       const { last, pushing } = recordOf(state, name);
       return last ?? pushing;
-    }),
-  );
-  if (remote === undefined) return undefined;
-  const location = session.locate() as GitLocation;
+    });
+    return remote === undefined ? undefined : withWorkbench(held, { remote }, pushSide);
+  });
+  if (asked === undefined) return undefined;
+  const remote = asked.name;
   const timeUp = AbortSignal.timeout(PATIENCE_MS);
-  const git = gitAt(location).with({ signal: signal ? AbortSignal.any([signal, timeUp]) : timeUp });
+  const git = gitAt(session.locate() as GitLocation).with({
+    signal: signal ? AbortSignal.any([signal, timeUp]) : timeUp,
+  });
   try {
-    const [tip] = await new Remote({ ...location, git }, remote).tips(handoverRef(session.name));
+    const [tip] = await asked.through(git).tips(handoverRef(session.name));
     return { remote, isReachable: true, tip };
   } catch (error) {
     throwIfAborted(signal);
@@ -58,8 +62,10 @@ export async function describeHandover(
   if (view?.isReachable === false) return { kind: "unknown", remote, unsent: true };
   if (last !== undefined && tip === undefined) return { kind: "vanished", remote, unsent: true };
   return withWorkbench(held, { remote }, async (bench) => {
-    if (last === undefined) return { kind: "never-sent", remote, unsent: await holdsOwnWork(bench, present) };
-    const unsent = hasUnreadFiles(present) || (await nameWork(bench, present)) !== last.work;
+    const hasUnread = (await findUnread(bench, present)).length > 0;
+    if (last === undefined)
+      return { kind: "never-sent", remote, unsent: hasUnread || (await holdsOwnWork(bench, present)) };
+    const unsent = hasUnread || (await nameWork(bench, present)) !== last.work;
     return { kind: tip !== last.commit ? "overtaken" : unsent ? "unsent" : "sent", remote, unsent };
   });
 }
@@ -79,7 +85,7 @@ async function holdsOwnWork(bench: Workbench, present: Capture): Promise<boolean
   const { git, anchor } = present.snapshot;
   const commit = git?.head.commit;
   const { staged, changes } = await surveyPresent(bench, present);
-  if (changes.length > 0 || hasUnreadFiles(present) || staged !== (await bench.objects.treeOf(commit))) return true;
+  if (changes.length > 0 || staged !== (await bench.objects.treeOf(commit))) return true;
   if (commit === undefined || commit === anchor) return false;
   return (await bench.git.lines(["rev-list", "-1", commit, "--not", "--remotes", "--"])).length > 0;
 }

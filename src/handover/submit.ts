@@ -3,7 +3,7 @@ import { named, toText } from "../core/paths.js";
 import { surelyContains } from "../git/ancestry.js";
 import { type Head, shortBranch } from "../git/head.js";
 import type { Oid } from "../git/objects.js";
-import { Remote } from "../git/remote.js";
+import type { Remote } from "../git/remote.js";
 import type { ProjectContext } from "../workspaces/context.js";
 import {
   prove,
@@ -18,7 +18,7 @@ import {
 } from "./anchor.js";
 import { checkCommit, checkMessage, commitEdits, findEdits, saveBeforeCommit, uncommitted } from "./commit-edits.js";
 import { withBranchTips, withNews } from "./exchanges.js";
-import { atWorkbench, together, type Workbench } from "./form/workbench.js";
+import { atWorkbench, pushSide, together, type Workbench } from "./form/workbench.js";
 import { listLeft } from "./outgoing.js";
 import type { SubmitOptions, SubmitResult } from "./public.js";
 import { openPullRequest } from "./pull-request.js";
@@ -48,12 +48,12 @@ export async function submit(context: ProjectContext, name: string, options: Sub
     return { submitted: { ...(await bench.objects.commit(commit)), base: anchor, head: commit }, strandedRef };
   });
 
-  const withHooks = new Remote({ ...remote, git: edits.git }, remote.name);
+  const withHooks = remote.through(edits.git);
   const pushing = dryRun || tip === submitted.head ? undefined : withHooks.swap(ref, { from: tip, to: submitted.head });
   const [pushed, receipt] = await together(pushing, makeReceipt(edits.git, submitted));
   const branch = shortBranch(edits.local.head.branch as string);
   if (pushed === "overtaken") throw overtaken(remote, branch);
-  const left = listLeft(edits.present, edits.local).filter(({ reason }) => reason !== "ignored");
+  const left = listLeft(edits.present, edits.local, edits).filter(({ reason }) => reason !== "ignored");
   const facts = { remote: remote.name, branch, receipt, committed: edits.paths.map(named), left, strandedRef };
   if (dryRun) return { kind: "dry-run", ...facts };
   const request = { git: edits.git, folder: context.session(name).path, branch, receipt, signal };
@@ -63,7 +63,8 @@ export async function submit(context: ProjectContext, name: string, options: Sub
 
 /** Makes every refusal that can be made before anything is committed. */
 async function inspect(bench: Workbench, options: SubmitOptions) {
-  const { held, remote } = bench;
+  const { held } = bench;
+  const remote = await pushSide(bench);
   const head = await readSettledHead(bench, "any");
   const anchor = requireAnchor(bench);
   await requireProof(bench, anchor, head, options.dryRun);
@@ -73,7 +74,6 @@ async function inspect(bench: Workbench, options: SubmitOptions) {
     });
   }
   const ref = toText(head.branch);
-  bench.settings.expect();
   const [[tip], edits] = await together(remote.tips(ref), findEdits(bench));
   if (tip !== undefined) await claimBranch(bench, { tip, anchor, head }, options);
   if (edits.paths.length > 0 && options.message === undefined) throw uncommitted(held.name, edits);
@@ -106,7 +106,8 @@ async function claimBranch(
   { tip, anchor, head }: { tip: Oid; anchor: Oid; head: Head },
   { replace }: SubmitOptions,
 ): Promise<void> {
-  const { held, remote, objects } = bench;
+  const { held, objects } = bench;
+  const remote = await pushSide(bench);
   const isOwn = tip === head.commit || held.ledger.state.handover?.branchTips?.includes(tip);
   if (!isOwn || !objects.isInRepository(tip)) await remote.fetch(tip);
   if (isOwn || (await surelyContains(remote, head.commit as Oid, tip))) return;

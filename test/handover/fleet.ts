@@ -1,8 +1,9 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { cpSync, mkdtempSync, renameSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
-import { dirname, relative } from "node:path";
+import { join, relative } from "node:path";
 import { beforeAll, describe, expect } from "vitest";
 import { Folder, scratchFolder } from "../support/sandbox.js";
 
@@ -45,16 +46,29 @@ function useDaemon() {
   return daemon;
 }
 
-/** A remote whose main has three commits, and whose first commit also begins an old line, `old`. */
-export function fleet({ shallow = false, daemon = undefined, files = FILES, prepare = "", init = "" } = {}) {
-  const seed = scratchFolder();
-  const origin = seed.beside("origin.git");
+const templates = new Map();
+
+/** A repository whose main has three commits, and whose first commit also begins an old line, `old`; and its remote. */
+function templateOf({ files = FILES, prepare = "", init = "" }) {
+  const key = JSON.stringify([files, prepare, init]);
+  if (templates.has(key)) return templates.get(key);
+  const seed = new Folder(join(mkdtempSync(join(tmpdir(), "fleet-")), "seed"));
   seed.write(files);
-  seed.sh(`git init -q -b main ${init}; ${prepare}
+  seed.sh(`git init -q -b main --template= ${init}; ${prepare}
     git add -A; git commit -qm first
     git checkout -qb old; echo old > old.txt; git add old.txt; git commit -qm old; git checkout -q main
     for n in 2 3; do echo $n > main.txt; git add main.txt; git commit -qm $n; done
-    git init -q --bare -b main --template= ${init} ../origin.git; git remote add origin "$PWD/../origin.git"; git push -q origin main`);
+    git init -q --bare -b main --template= ${init} ../origin.git; git remote add origin ../origin.git; git push -q origin main`);
+  return templates.set(key, seed).get(key);
+}
+
+/** A copy of the template's two repositories, and a way to make machines. */
+export function fleet({ shallow = false, daemon = undefined, ...content } = {}) {
+  const seed = scratchFolder();
+  const origin = seed.beside("origin.git");
+  const template = templateOf(content);
+  cpSync(template.path, seed.path, { recursive: true });
+  cpSync(template.beside("origin.git").path, origin.path, { recursive: true });
   const url = daemon ? `git://127.0.0.1:${daemon.port}/${relative(tmpdir(), origin.path)}` : `file://${origin.path}`;
 
   async function machine(name, settings = "") {
@@ -80,8 +94,8 @@ export function fleet({ shallow = false, daemon = undefined, files = FILES, prep
       return seed.sh(`${script}; git add -A; git commit -qm advance; git push -q origin main; git rev-parse HEAD`);
     },
     async offline(work) {
-      new Folder(dirname(origin.path)).sh("mv origin.git away.git");
-      return work().finally(() => new Folder(dirname(origin.path)).sh("mv away.git origin.git"));
+      renameSync(origin.path, `${origin.path}~`);
+      return work().finally(() => renameSync(`${origin.path}~`, origin.path));
     },
     tip: (ref) => origin.sh(`git rev-parse -q --verify ${ref} || true`),
     /** Whether any object on the remote, reachable or not, holds this text. */

@@ -197,7 +197,7 @@ test("a setting sends after every turn, and a failure becomes a notice", async (
 });
 
 test("a file over the size limit makes the send partial, and is neither deleted nor counted as sent", async () => {
-  const net = fleet({ files: { ...FILES, "coppice.toml": "max-file-mib = 0.001\n" } });
+  const net = fleet({ files: { ...FILES, "coppice.toml": "max-file-mib = 0.001\n", big: "y".repeat(2000) } });
   const here = await (await net.machine("laptop")).newWorkspace("auth");
   here.write({ "src/b.txt": "x".repeat(2000) });
   expect(here.json("send")).toMatchObject({
@@ -206,4 +206,10 @@ test("a file over the size limit makes the send partial, and is neither deleted 
     exit: 7,
   });
   expect([net.origin.sh(`git show ${REF}:src/b.txt`), (await handoverOf(here)).unsent]).toEqual(["b", true]);
+  await expect(here.workspace.submit()).rejects.toThrow("uncommitted edits: src/b.txt");
+  expect(await here.workspace.submit({ message: "Large" })).toMatchObject({
+    committed: [{ path: "src/b.txt" }],
+    left: [],
+  });
+  expect(await here.workspace.send()).toMatchObject({ kind: "sent", left: [] });
 });

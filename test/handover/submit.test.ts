@@ -93,6 +93,17 @@ test("its own earlier tip is replaced after a rebase on either machine, but neve
   expect(net.tip("auth")).toBe(theirs);
 });
 
+test("a remote whose pushes go to a fork is asked there", async () => {
+  const { laptop, here } = await workspace();
+  laptop.sh('git init -q --bare ../fork.git; git config remote.origin.pushurl "$PWD/../fork.git"');
+  for (const message of ["First", "Second"]) {
+    here.write({ "a.txt": message });
+    expect((await here.workspace.submit({ message })).kind).toBe("submitted");
+  }
+  await here.workspace.send();
+  expect((await here.workspace.status()).handover.kind).toBe("sent");
+});
+
 test("--pr opens one pull request through gh", async () => {
   const { laptop, here } = await workspace();
   const bin = laptop.beside("bin");

@@ -80,11 +80,6 @@ export async function surveyPresent(bench: Workbench, present: Capture): Promise
   return { ...survey, changes: survey.changes.filter(({ path, before }) => !isAsStaged(present, path, before)) };
 }
 
-/** Whether the form lacks work, in a file that is unreadable or too large. A socket holds none. */
-export function hasUnreadFiles({ nodes }: Capture): boolean {
-  return nodes.skipped().some(({ reason }) => reason !== "special");
-}
-
 /** An earlier state in Git's form. What today's attributes filter is filtered, even if it was not then. */
 export async function readPast(
   bench: Workbench,

@@ -15,14 +15,20 @@ export interface FilterCommand {
 
 type Values = ReadonlyMap<string, string>;
 
-const KEYS =
-  "^(filter\\..*\\.(clean|smudge|process)|commit\\.gpgsign|core\\.(autocrlf|eol|attributesfile)|attr\\.tree|include.*)$";
+const KEYS = [
+  "filter\\..*\\.(clean|smudge|process)",
+  "core\\.(autocrlf|eol|attributesfile)",
+  "attr\\.tree",
+  "commit\\.gpgsign",
+  "remote\\..*\\.pushurl",
+  "include.*",
+];
 const FALSE = /^(false|no|off|0|)$/i;
 
 /** What each open workspace read last, with what tells when that goes stale. */
 const lastRead = new WeakMap<object, { readonly key: string; readonly values: Values }>();
 
-/** The git config that decides how files and commits are made. It is read once, by the first to ask. */
+/** The git config that decides how files and commits are made, and where they go. It is read once, by the first to ask. */
 export class Settings {
   private reading: Promise<Values> | undefined;
 
@@ -47,6 +53,10 @@ export class Settings {
   async drivers(direction: Direction): Promise<string[]> {
     const commands = await this.filterCommands();
     return commands.filter(({ role }) => role === direction || role === "process").map(({ driver }) => driver);
+  }
+
+  async pushUrlOf(remote: string): Promise<string | undefined> {
+    return (await this.values()).get(`remote.${remote}.pushurl`);
   }
 
   async signsCommits(): Promise<boolean> {
@@ -84,7 +94,7 @@ export class Settings {
     const key = fingerprint(standardConfigFiles(checkout as Checkout)) + variables;
     const known = lastRead.get(ledger);
     if (known?.key === key) return known.values;
-    const fields = await this.git.fields(["config", "-z", "--get-regexp", KEYS], { accept: [0, 1] });
+    const fields = await this.git.fields(["config", "-z", "--get-regexp", `^(${KEYS.join("|")})$`], { accept: [0, 1] });
     const values = new Map(fields.map(splitSetting));
     // The key would not notice a change in an included file.
     if (!fields.some((field) => field.startsWith("include"))) lastRead.set(ledger, { key, values });

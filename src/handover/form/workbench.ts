@@ -55,6 +55,11 @@ export async function withWorkbench<T>(
   }
 }
 
+/** The remote as a push finds it. With a `pushurl`, as for a fork, that is not where a fetch looks. */
+export async function pushSide({ remote, settings }: Workbench): Promise<Remote> {
+  return remote.at(await settings.pushUrlOf(remote.name));
+}
+
 /** As `Promise.all`, but none is still running when it fails, since the lock must outlast them. */
 export async function together<T extends unknown[]>(...tasks: T): Promise<{ [At in keyof T]: Awaited<T[At]> }> {
   await Promise.allSettled(tasks);
