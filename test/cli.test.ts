@@ -169,12 +169,12 @@ test("bad input gets one line, a hint and its exit code, and changes nothing", a
 
     $ coppice restore
     error: missing required argument 'id'
-    hint: See \`coppice --help\`, or \`coppice COMMAND --help\`.
+    hint: See \`coppice restore --help\`.
     exit 2
 
     $ coppice restore 1 --
     error: No path follows "--".
-    hint: See \`coppice --help\`, or \`coppice COMMAND --help\`.
+    hint: See \`coppice restore --help\`.
     exit 2
 
     $ coppice restore 1 --head --files
@@ -209,7 +209,7 @@ test("bad input gets one line, a hint and its exit code, and changes nothing", a
 
     $ coppice log -n 0
     error: option '-n, --limit <count>' argument '0' is invalid. It must be a whole number above 0.
-    hint: See \`coppice --help\`, or \`coppice COMMAND --help\`.
+    hint: See \`coppice log --help\`.
     exit 2
 
     $ coppice -w nope log
@@ -234,7 +234,7 @@ test("bad input gets one line, a hint and its exit code, and changes nothing", a
 
     $ coppice chekpoint
     error: unknown command 'chekpoint' (Did you mean checkpoint?)
-    hint: See \`coppice --help\`, or \`coppice COMMAND --help\`.
+    hint: See \`coppice --help\`.
     exit 2"
   `);
   expect(repo.json("restore 9")).toEqual({

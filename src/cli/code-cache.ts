@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writ
 import { createRequire } from "node:module";
 import { dirname, isAbsolute, join } from "node:path";
 import { Script } from "node:vm";
+import { nearestExisting } from "./tops.js";
 
 /** Tells one build from another. V8 checks its own version, but of the source only the length. */
 export function signatureOf(bundle: string): string {
@@ -32,18 +33,23 @@ function cacheFileFor(command: string): string | undefined {
 
 function readCache(file: string, signature: Buffer): Buffer | undefined {
   try {
-    // Under sudo, HOME may be another user's, whose code must not run.
-    const cache = statSync(file).uid === process.geteuid?.() ? readFileSync(file) : undefined;
+    const cache = isOwn(file) ? readFileSync(file) : undefined;
     return cache?.subarray(0, signature.length).equals(signature) ? cache.subarray(signature.length) : undefined;
   } catch {
     return undefined;
   }
 }
 
+/** Under sudo, HOME may be another user's, whose code must not run and whose folders must stay theirs. */
+function isOwn(path: string): boolean {
+  return statSync(path).uid === process.geteuid?.();
+}
+
 /** Without the cache a command is only slower, so a failure is passed over. */
 function writeCache(file: string, parts: readonly Buffer[]): void {
   const temporary = `${file}.${process.pid}`;
   try {
+    if (!isOwn(nearestExisting(dirname(file)))) return;
     mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
     writeFileSync(temporary, Buffer.concat(parts), { flush: true });
     renameSync(temporary, file);

@@ -57,7 +57,7 @@ export async function runCli(cli: Invocation): Promise<number> {
     // A failure may be the daemon's alone.
     cli.requireOwnProcess();
     cli.flags = { json: program.opts().json ?? words.includes("--json") };
-    if (!(explain(error).cause instanceof OutputEnded)) exitCode = cli.reply(failure(cli, error));
+    if (!(explain(error).cause instanceof OutputEnded)) exitCode = cli.reply(failure(cli, program, error));
   }
   return exitCode;
 }
@@ -66,16 +66,17 @@ export async function runCli(cli: Invocation): Promise<number> {
 function checkWordsAfterDashes({ afterDashes }: Invocation, command: Command): void {
   if (afterDashes === undefined) return;
   const [, expected] = /-- ([A-Z]+)/.exec(command.usage()) ?? [];
-  if (expected === undefined) throw usageError(`\`${command.name()}\` takes nothing after "--".`);
-  if (afterDashes.length === 0) throw usageError(`No ${expected.toLowerCase()} follows "--".`);
+  if (expected === undefined) throw usageError(`\`${command.name()}\` takes nothing after "--".`, command);
+  if (afterDashes.length === 0) throw usageError(`No ${expected.toLowerCase()} follows "--".`, command);
 }
 
-function failure({ terminal, words }: Invocation, cause: unknown): Reply {
-  const error = cause instanceof CommanderError ? usageError(wordUsageProblem(cause)) : explain(cause);
+function failure({ terminal, words }: Invocation, program: Command, cause: unknown): Reply {
+  const command = program.commands.find((known) => known.name() === glanceAt(words).command);
+  const error = cause instanceof CommanderError ? usageError(wordUsageProblem(cause), command) : explain(cause);
   const result = { ...describeFailure(error), ...(isKeptFromStore(error) && { hint: SANDBOX_HINT }) };
   const { code, message, hint } = result;
   if (process.env.COPPICE_DEBUG) console.error(error);
-  if (glanceAt(words).command === "hook") return { result, ...answerFailure(error) };
+  if (command?.name() === "hook") return { result, ...answerFailure(error) };
   return {
     result,
     aside: [`${terminal.paintAside("red", "error:")} ${plain(message)}`, `hint: ${plain(hint)}`],
@@ -91,6 +92,7 @@ function wordUsageProblem({ code, message }: CommanderError): string {
   return code === "commander.help" ? "a command is missing" : message.replace(/^error: /, "").replaceAll("\n", " ");
 }
 
-function usageError(message: string): CoppiceError {
-  return new CoppiceError("usage", message, { hint: "See `coppice --help`, or `coppice COMMAND --help`." });
+function usageError(message: string, command: Command | undefined): CoppiceError {
+  const pathOf = (to: Command): string => (to.parent ? `${pathOf(to.parent)} ${to.name()}` : to.name());
+  return new CoppiceError("usage", message, { hint: `See \`${command ? pathOf(command) : "coppice"} --help\`.` });
 }

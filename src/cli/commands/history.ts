@@ -127,7 +127,10 @@ export async function diff(
   const incoming = section(title, result.incoming, (file) =>
     wordFile(file, stat ? terminal.paint : terminal.paintAside),
   );
-  if (!stat) return { result, aside: incoming };
+  // People take `diff 4` for turn 4's, and would get no word of why it is empty.
+  const isUnexplained = result.files.length === 0 && from && !to && cli.host.screen.isTerminal(1);
+  const why = plain(`No file has changed since checkpoint ${from}. For a turn's own edits, use --turn.`);
+  if (!stat) return { result, aside: isUnexplained ? [why] : incoming };
 
   const total = (key: "additions" | "deletions") => result.files.reduce((sum, file) => sum + (file[key] ?? 0), 0);
   const summary = `${count(result.files.length, "file")} changed, +${total("additions")} -${total("deletions")}`;

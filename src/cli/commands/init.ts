@@ -42,7 +42,7 @@ export async function init(cli: Invocation, named: Agent[], { dryRun, remove }: 
     ...(program && changed.length > 0
       ? ["`coppice` is not on the PATH, so the hooks name this installation by its full path. Do not commit them."]
       : []),
-    ...(hooks.length === 0 ? [`No agent was found. Name yours: coppice init ${AGENTS.join("|")}`] : []),
+    ...(hooks.length === 0 ? [`No agent was found. Name yours after \`coppice init\`: ${AGENTS.join(", ")}.`] : []),
   ];
   return {
     result,

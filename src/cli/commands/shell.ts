@@ -19,8 +19,9 @@ export async function switchTo(cli: Invocation, name: string, { create }: { crea
   const { result, lines } = await path(cli, name);
   const aside = [...(made?.lines ?? []), ...(made?.aside ?? [])];
   if (askShellToEnter(result.path)) return { result, aside, exitCode: made?.exitCode };
-  const hint =
-    'hint: To let `switch` change folder, add this to your shell\'s startup file: eval "$(coppice completion bash)"';
+  const shell = /(zsh|fish)$/.exec(cli.host.env.SHELL ?? "")?.[0] ?? "bash";
+  const line = shell === "fish" ? "coppice completion fish | source" : `eval "$(coppice completion ${shell})"`;
+  const hint = `hint: To let \`switch\` change folder, add this to your shell's startup file: ${line}`;
   return { result, lines, aside: [...aside, hint], exitCode: made?.exitCode };
 }
 
