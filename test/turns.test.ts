@@ -109,7 +109,11 @@ describe("what a pull or a branch switch brings", () => {
   test.each([
     ["a pull", ":", "git pull -q"],
     ["a branch switch", "git fetch -q", "git switch -qc other origin/main"],
-    ["a pull with no reflog", "git config core.logAllRefUpdates false; rm -r .git/logs", "git pull -q"],
+    [
+      "a pull with no reflog",
+      "git config core.logAllRefUpdates false; git reflog expire --expire=all --all",
+      "git pull -q",
+    ],
     ["a pull under autocrlf", "git config core.autocrlf true; rm shared; git checkout shared", "git pull -q"],
     ["a pull under another umask", ":", "umask 002; git pull -q"],
     ["a pull with --autostash", "sed -i s/9/dirty/ shared", "git pull -q --rebase --autostash"],

@@ -1,7 +1,8 @@
 import { describe, expect, onTestFinished, test } from "vitest";
+import { openProject } from "../../src/index.js";
 import { tryLock } from "../../src/store/lock.js";
 import { sandbox, scratchFolder } from "../support/sandbox.js";
-import { client } from "./support.js";
+import { client, quickClient } from "./support.js";
 
 describe("a failure", () => {
   test("is shown, and logged as a turn with no checkpoint", async () => {
@@ -32,9 +33,9 @@ describe("a failure", () => {
     await repo.project.close();
     const lock = await tryLock(repo.at(".git/coppice/workspaces/root/lock"));
     onTestFinished(lock.release);
-    const { child, ended } = repo.start("hook gemini");
-    child.stdin.end(JSON.stringify({ hook_event_name: "BeforeAgent", session_id: "s", cwd: repo.path }));
-    expect(await ended).toEqual({ exitCode: 0, stdout: expect.stringContaining("in use by another Coppice command") });
+    const open = (top, { lockTimeoutMs }) => openProject(top, { lockTimeoutMs: lockTimeoutMs / 1000 });
+    const { systemMessage } = await quickClient(repo, "gemini", "talk-1", { open }).prompt("work");
+    expect(systemMessage).toContain("in use by another Coppice command");
   });
 
   test.each([

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { findAgentProcess, hasEnded } from "../../src/checkpoints/turns/agent-process.js";
 import { CLI, sandbox, scratchFolder } from "../support/sandbox.js";
-import { client, PAYLOADS, turnsOf } from "./support.js";
+import { client, PAYLOADS, quickClient, turnsOf } from "./support.js";
 
 test.each(Object.keys(PAYLOADS))(
   "%s: a turn runs from the prompt to the stop, and restore undoes it",
@@ -27,14 +27,14 @@ test.each(Object.keys(PAYLOADS))(
 describe("turns", () => {
   test("a new prompt closes an interrupted turn, and the same prompt twice is one turn", async () => {
     const repo = await sandbox();
-    const talk = client(repo);
-    talk.prompt("first", { prompt_id: "1" });
+    const talk = quickClient(repo);
+    await talk.prompt("first", { prompt_id: "1" });
     repo.write({ one: "" });
-    talk.prompt("second", { prompt_id: "2" });
+    await talk.prompt("second", { prompt_id: "2" });
     repo.write({ two: "" });
-    talk.prompt("second", { prompt_id: "2" });
+    await talk.prompt("second", { prompt_id: "2" });
     expect(repo.screen("log")).toMatch(/^- .* running +second \(claude talk-1, from 2\)\n2 .*first \(claude talk-1/);
-    talk.stop();
+    await talk.stop();
     expect(await turnsOf(repo)).toMatchObject([
       { label: "first", outcome: "interrupted", overlapped: false, files: ["one"] },
       { label: "second", outcome: "completed", overlapped: false, files: ["two"] },
@@ -50,18 +50,18 @@ describe("turns", () => {
   ])("%s: %j ends a turn as %s", async (agent, payload, outcome) => {
     const repo = await sandbox();
     await repo.workspace.conversation(agent, "talk-1").beginTurn();
-    client(repo, agent).send(payload);
+    await quickClient(repo, agent).send(payload);
     expect(await turnsOf(repo)).toMatchObject([{ outcome }]);
   });
 
   test("a repeated stop adds a turn only if the agent went on and changed something", async () => {
     const repo = await sandbox();
-    const talk = client(repo);
-    talk.prompt("work");
-    talk.stop();
-    talk.stop({ stop_hook_active: true });
+    const talk = quickClient(repo);
+    await talk.prompt("work");
+    await talk.stop();
+    await talk.stop({ stop_hook_active: true });
     repo.write({ later: "" });
-    talk.stop({ stop_hook_active: true });
+    await talk.stop({ stop_hook_active: true });
     expect(await turnsOf(repo)).toMatchObject([{ files: [] }, { label: "work", files: ["later"] }]);
   });
 
@@ -69,7 +69,7 @@ describe("turns", () => {
     const repo = await sandbox();
     await repo.checkpoint();
     repo.write({ whose: "" });
-    client(repo).stop();
+    await quickClient(repo).stop();
     expect(await turnsOf(repo)).toEqual([]);
     expect((await repo.workspace.status()).changed).toBe(false);
   });
@@ -80,7 +80,7 @@ describe("turns", () => {
     await a.beginTurn();
     await b.beginTurn();
     expect([await a.endTurn(), await b.endTurn()]).toMatchObject([{ overlapped: true }, { overlapped: true }]);
-    await repo.workspace.turn({}, ({ env }) => client(repo, "codex", "a", { env }).prompt("inside"));
+    await repo.workspace.turn({}, ({ env }) => quickClient(repo, "codex", "a", { env }).prompt("inside"));
     expect(await a.endTurn()).toMatchObject({ nested: true, overlapped: false });
   });
 
@@ -115,24 +115,24 @@ describe("turns", () => {
 
   test("a label is one short line, without what other hooks put ahead of the prompt", async () => {
     const repo = await sandbox();
-    client(repo, "gemini").prompt(`<hook_context>a\nb</hook_context>\n\n${"🌳".repeat(5000)}`);
+    await quickClient(repo, "gemini").prompt(`<hook_context>a\nb</hook_context>\n\n${"🌳".repeat(5000)}`);
     expect((await repo.workspace.status()).runningTurns).toMatchObject([{ label: `${"🌳".repeat(99)}…` }]);
   });
 
   test("tool calls get checkpoints only when the settings ask", async () => {
     const repo = await sandbox();
-    const talk = client(repo);
-    talk.prompt("work");
+    const talk = quickClient(repo);
+    await talk.prompt("work");
     repo.write({ one: "" });
-    talk.send({ hook_event_name: "PostToolUse", tool_name: "Write" });
+    await talk.send({ hook_event_name: "PostToolUse", tool_name: "Write" });
     repo.write({ "coppice.toml": "[agents]\ncheckpoint-tools = true\n" });
-    talk.send({ hook_event_name: "PostToolUseFailure", tool_name: "Bash", tool_response: "x".repeat(5_000_000) });
+    await talk.send({ hook_event_name: "PostToolUseFailure", tool_name: "Bash", tool_response: "x".repeat(5_000_000) });
     expect((await repo.workspace.log()).checkpoints.map(({ label }) => label)).toEqual(["claude: after Bash", "work"]);
   });
 
   test("Claude Code's hooks stay out of it when Cursor runs them", async () => {
     const repo = await sandbox();
-    expect(client(repo).prompt("work", { cursor_version: "3.0.0" })).toEqual({});
+    expect(await quickClient(repo).prompt("work", { cursor_version: "3.0.0" })).toEqual({});
     expect(repo.exists(".git/coppice")).toBe(false);
   });
 });
@@ -151,10 +151,10 @@ describe("the folder", () => {
     "stays the workspace's when the shell is in src after `%s`",
     async (script) => {
       const repo = await sandbox();
-      const talk = client(repo);
-      talk.prompt("work");
+      const talk = quickClient(repo);
+      await talk.prompt("work");
       repo.sh(script);
-      talk.stop({ cwd: repo.at("src") });
+      await talk.stop({ cwd: repo.at("src") });
       expect(await turnsOf(repo)).toMatchObject([{ outcome: "completed" }]);
       expect(repo.exists("src/.git/coppice")).toBe(false);
     },
@@ -163,7 +163,7 @@ describe("the folder", () => {
   test("may be several, in an editor", async () => {
     const [one, two] = [await sandbox(), await sandbox()];
     const workspace_roots = [one.path, one.at("src"), scratchFolder().path, two.path];
-    expect(client(one, "cursor").prompt("work", { workspace_roots })).toEqual({ continue: true });
+    expect(await quickClient(one, "cursor").prompt("work", { workspace_roots })).toEqual({ continue: true });
     for (const { workspace } of [one, two]) expect((await workspace.status()).runningTurns).toHaveLength(1);
   });
 });

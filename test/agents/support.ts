@@ -1,5 +1,9 @@
+import { randomUUID } from "node:crypto";
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { expect } from "vitest";
+import { ownProcess } from "../../src/cli/host.js";
+import { Invocation } from "../../src/cli/invocation.js";
+import { runCli } from "../../src/cli/program.js";
 import { CLI } from "../support/sandbox.js";
 
 /** Each client's payloads for a prompt and a stop, in its own words. */
@@ -33,18 +37,34 @@ export const PAYLOADS = {
 
 /** Plays a client. Its hooks start outside the project, and must always print one object and exit with 0. */
 export function client(folder, agent = "claude", id = "talk-1", options = {}) {
+  return play(folder, agent, id, (input) => outputOf(folder.cli(["hook", agent], { cwd: "..", input, ...options })));
+}
+
+/** The same, with the command line's code in this process, which is many times cheaper. `overrides` are for its host. */
+export function quickClient(folder, agent = "claude", id = "talk-1", overrides = {}) {
+  return play(folder, agent, id, async (input) => {
+    const printed = { 1: "", 2: "" };
+    const screen = { isTerminal: () => false, write: (fd, text) => (printed[fd] += text) };
+    const call = { argv: ["hook", agent], input, pid: process.pid, id: randomUUID() };
+    const cli = new Invocation(call, { ...ownProcess, screen, ...overrides });
+    const exitCode = await runCli(cli).finally(() => cli.close());
+    return outputOf({ exitCode, stdout: printed[1] });
+  });
+}
+
+function play(folder, agent, id, runHook) {
   const { common, prompt, stop } = PAYLOADS[agent](folder.path, id);
-  const send = (payload) => {
-    const input = JSON.stringify({ ...common, ...payload });
-    const { exitCode, stdout } = folder.cli(["hook", agent], { cwd: "..", input, ...options });
-    expect(exitCode).toBe(0);
-    return JSON.parse(stdout);
-  };
+  const send = (payload) => runHook(JSON.stringify({ ...common, ...payload }));
   return {
     send,
     prompt: (text, more) => send({ ...prompt, prompt: text, ...more }),
     stop: (more) => send({ ...stop, ...more }),
   };
+}
+
+function outputOf({ exitCode, stdout }) {
+  expect(exitCode).toBe(0);
+  return JSON.parse(stdout);
 }
 
 /** Oldest first, each with the paths that it changed. */

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { Folder, sandbox } from "../support/sandbox.js";
-import { client, turnsOf } from "./support.js";
+import { quickClient, turnsOf } from "./support.js";
 
 describe("Claude Code's worktrees", () => {
   const worktreeHook = (repo, payload) =>
@@ -8,14 +8,14 @@ describe("Claude Code's worktrees", () => {
 
   test("are workspaces, and a turn that moves into one is recorded on both sides", async () => {
     const repo = await sandbox();
-    const talk = client(repo);
-    talk.prompt("move");
+    const talk = quickClient(repo);
+    await talk.prompt("move");
     repo.write({ before: "" });
     const { stdout } = worktreeHook(repo, { hook_event_name: "WorktreeCreate", name: "side" });
     expect(stdout).toBe(`${repo.path}.workspaces/side\n`);
     const side = await new Folder(stdout.trim()).open({}, "side");
     side.write({ after: "" });
-    talk.stop({ cwd: side.path });
+    await talk.stop({ cwd: side.path });
     expect(await turnsOf(repo)).toMatchObject([{ label: "move", files: ["before"] }]);
     expect(await turnsOf(side)).toMatchObject([{ label: "move", files: ["after"] }]);
   });
@@ -23,7 +23,7 @@ describe("Claude Code's worktrees", () => {
   test("are archived when they are removed, even in the middle of a turn", async () => {
     const repo = await sandbox();
     const fix = await repo.newWorkspace();
-    client(fix).prompt("try");
+    await quickClient(fix).prompt("try");
     fix.write({ trial: "kept" });
     expect(worktreeHook(fix, { hook_event_name: "WorktreeRemove", worktree_path: fix.path }).exitCode).toBe(0);
     expect(fix.exists(".")).toBe(false);
@@ -40,10 +40,11 @@ describe("Claude Code's worktrees", () => {
   test("give a subagent a turn, which otherwise works within its parent's", async () => {
     const repo = await sandbox();
     const fix = await repo.newWorkspace();
-    const talk = client(repo);
-    talk.prompt("delegate");
+    const talk = quickClient(repo);
+    await talk.prompt("delegate");
     for (const hook_event_name of ["SubagentStart", "SubagentStop"])
-      for (const { path } of [repo, fix]) talk.send({ hook_event_name, cwd: path, agent_id: "7", agent_type: "Plan" });
+      for (const { path } of [repo, fix])
+        await talk.send({ hook_event_name, cwd: path, agent_id: "7", agent_type: "Plan" });
     expect(await turnsOf(repo)).toEqual([]);
     expect(await turnsOf(fix)).toMatchObject([{ label: "Plan subagent", conversation: "talk-1/7" }]);
   });

@@ -89,11 +89,11 @@ test("it shrugs off what is no request", async () => {
   expect(await daemon.served()).toBe(1);
 });
 
-test("a served command reads no bundle, and a plain one no heavy library", async () => {
+test("a served command loads no bundle and no crypto, and a plain one no heavy library", async () => {
   const repo = await sandbox({}, { "coppice.toml": "caches = []" });
   const reads = (line, env) =>
-    repo.cli(line, { env: { NODE_OPTIONS: preloading("list-reads.cjs"), ...env } }).stderr.match(/.*\.cjs/g);
-  expect(reads("checkpoint")).toEqual(["coppice.cjs", "cli.cjs"]);
+    repo.cli(line, { env: { NODE_OPTIONS: preloading("list-reads.cjs"), ...env } }).stderr.match(/.*\.cjs|node:.*/g);
+  expect(reads("checkpoint")).toEqual(["coppice.cjs", "cli.cjs", "node:crypto"]);
   expect(reads("init claude")).toContain("json.cjs");
   await runDaemon(repo);
   expect(reads("checkpoint", AUTO.env)).toEqual(["coppice.cjs"]);

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { request as httpRequest } from "node:http";
-import { type Browser, chromium, expect as expectSoon } from "@playwright/test";
+import { type Browser, chromium, expect as expectSoon, type Page } from "@playwright/test";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { KeptProject } from "../../src/cli/kept-project.js";
 import { servePage } from "../../src/ui/server.js";
@@ -45,22 +45,29 @@ export function send(url, { body, ...options } = {}) {
 /** Gives a function that opens the page of a project. A script error or a breach of its policy fails the test. */
 export function withChromium() {
   let browser: Browser;
+  // One tab serves all of a file's tests, since each new one starts processes of its own.
+  let page: Page;
   beforeAll(async () => {
     const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-    browser = await chromium.launch({ executablePath });
+    browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-software-rasterizer"] });
+    page = await browser.newPage();
+    page.setDefaultTimeout(60_000);
   });
   afterAll(() => browser?.close());
-  return async (repo, view = "", options = {}) => {
+  return async (repo, view = "", { viewport = { width: 1440, height: 860 }, colorScheme = "light" } = {}) => {
     const server = await serve(repo);
-    const page = await browser.newPage({ viewport: { width: 1440, height: 860 }, ...options });
+    await Promise.all([
+      page.setViewportSize(viewport),
+      page.emulateMedia({ colorScheme }),
+      page.context().clearCookies(),
+    ]);
     const faults = [];
     const requests = [];
-    page.setDefaultTimeout(60_000);
     page.on("pageerror", (error) => faults.push(error.message));
     page.on("console", (message) => /Content.Security.Policy/.test(message.text()) && faults.push(message.text()));
     page.on("request", (request) => requests.push(new URL(request.url()).pathname));
-    onTestFinished(async () => {
-      await page.close();
+    onTestFinished(() => {
+      for (const event of ["pageerror", "console", "request"]) page.removeAllListeners(event);
       expect(faults).toEqual([]);
     });
     await page.goto(`${server.url}#${view}`);
