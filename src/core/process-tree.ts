@@ -11,7 +11,6 @@ export interface TreeOptions {
   readonly signal?: AbortSignal;
   /** Receives standard output and standard error as they come. */
   readonly onOutput?: (chunk: Buffer, stream: "stdout" | "stderr") => void;
-  readonly onStart?: (pid: number) => void;
   /** Lets what the command has started in the background outlive it, as a setup's servers must. */
   readonly keepsBackground?: boolean;
 }
@@ -52,7 +51,6 @@ export async function runTree(command: string | readonly string[], options: Tree
   }
   await once(child, "spawn");
   const pid = child.pid as number;
-  options.onStart?.(pid);
 
   let killer: NodeJS.Timeout | undefined;
   const stop = () => {
@@ -64,9 +62,9 @@ export async function runTree(command: string | readonly string[], options: Tree
   const closed = once(child, "close");
   const [code, endedBy] = await once(child, "exit");
   signal?.removeEventListener("abort", stop);
+  clearTimeout(killer);
 
   // A shell ends at the first signal, and what it has started needs the grace to write its last files.
-  clearTimeout(killer);
   if (signal?.aborted) await within(GRACE_MS, closed);
   const lingers = options.keepsBackground && !signal?.aborted;
   if (!lingers && HAS_GROUPS) signalGroup(pid, "SIGKILL");

@@ -64,8 +64,12 @@ test("the settings describe a suite once, and -w and --at choose what is tested"
   const fix = await repo.newWorkspace();
   const id = await fix.checkpoint();
   fix.write({ "t/a.sh": "false" });
-  const outcomes = ["test", "test -w fix", `test --at fix@${id}`].map((line) => repo.json(line));
-  expect(outcomes.map(({ workspace, exit }) => `${workspace} ${exit}`)).toEqual(["root 0", "fix 1", "fix 0"]);
+  const outcomes = [await repo.project.tests.run(), repo.json("test -w fix"), repo.json(`test --at fix@${id}`)];
+  expect(outcomes.map(({ workspace, kind }) => `${workspace} ${kind}`)).toEqual([
+    "root passed",
+    "fix failed",
+    "fix passed",
+  ]);
 });
 
 test("bad input is named, and leaves no run", async () => {

@@ -69,7 +69,7 @@ test("node:test has its results filed under the file that ran, between the scrip
     "helper.mjs": 'import { test } from "node:test"; export const declare = (name, body) => test(name, body);',
     "t/a.mjs": `import { declare } from "../helper.mjs"; import { readFileSync } from "node:fs";
       declare("built", () => readFileSync("../tmp/built"));`,
-    "t/{b}.mjs": `import { describe, it } from "node:test";
+    "t/{b}.mjs": `import { after, describe, it } from "node:test"; after(() => { throw new Error("hook"); });
       describe("group", () => { it("fails", () => { throw new Error("boom"); }); it.todo("later"); });`,
     "t/exits.mjs": "process.exit(3);",
   });
@@ -85,8 +85,9 @@ test("node:test has its results filed under the file that ran, between the scrip
     ["(the file itself)", "It ended with exit code 127."],
     ["(the file itself)", "It ended with exit code 3."],
     ["group > fails", "boom"],
+    ["(the file itself)", "hook"],
   ]);
-  expect(result).toMatchObject({ problems: [], kept: 0, counts: { passed: 1, failed: 3, skipped: 1 } });
+  expect(result).toMatchObject({ problems: [], kept: 0, counts: { passed: 1, failed: 4, skipped: 1 } });
 });
 
 test("Playwright shards in two folders give one red report, whose screenshot survives into a verified ZIP", async () => {

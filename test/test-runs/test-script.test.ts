@@ -23,6 +23,7 @@ function readScript(test, named) {
 test.each([
   ["vitest run && vite build && playwright test && codecov", "<vitest> ~ vite build && playwright test"],
   ["jest -c a.json; jest -c b.json", "<jest -c a.json> ~ jest -c b.json"],
+  ["jest && node test/smoke.js && docker compose -f test.yml down", "<jest> ~ node test/smoke.js"],
   ["mocha && jest", "<jest> ~ mocha"],
   ["run-s build 'test:*'", "(cd a && make) ~ pack ~ <vitest> ~ playwright test"],
   ["export TZ=UTC && cd app && jest", "<export TZ=UTC && cd app && jest>"],
@@ -53,5 +54,6 @@ test("no value of an option passes for a filter", () => {
 test("globs take folders with brackets in their names, and exceptions", () => {
   const paths = ["app/(shop)/a.ts", "app/[id]/a.ts", "t/a.spec.ts", "t/slow/b.test.ts"];
   expect(paths.filter(matcher(["app/(shop)", "app/[id]/*.ts"]))).toEqual(paths.slice(0, 2));
+  expect(paths.filter(matcher(["app/(shop)/*.ts", "app/[id]/a.ts"]))).toEqual(paths.slice(0, 2));
   expect(paths.filter(matcher(["*.(test|spec).ts", "!slow"]))).toEqual(["t/a.spec.ts"]);
 });

@@ -41,8 +41,8 @@ describe("a worker", () => {
     const before = gitFolder();
     const env = { GIT_DIR: repo.at(".git"), GIT_INDEX_FILE: repo.at(".git/index"), GIT_WORK_TREE: repo.path };
     // The second run finds nothing left of the first.
-    for (const _ of [1, 2])
-      expect(repo.json(["test", "--files", "t/*", "--", "sh", "{files}"], { env }).kind).toBe("passed");
+    expect((await repo.project.tests.run(SHELL)).kind).toBe("passed");
+    expect(repo.json(["test", "--files", "t/*", "--", "sh", "{files}"], { env }).kind).toBe("passed");
     expect(gitFolder()).toEqual(before);
     await repo.expectSound();
   });
@@ -116,13 +116,12 @@ describe("a worker", () => {
   });
 
   test.each([
-    ["a SHA-256 repository", { init: "--object-format=sha256" }, "true"],
+    ["a SHA-256 repository with a detached HEAD", { init: "--object-format=sha256" }, "git switch -q --detach"],
     [
       "rules that ignore their own file",
       {},
       "git rm -q --cached .gitignore; echo .gitignore >> .gitignore; mkdir node_modules logs; touch node_modules/x; echo '*' > logs/.gitignore",
     ],
-    ["a detached HEAD", {}, "git switch -q --detach"],
     ["a branch with no commit", {}, "git switch -q --orphan fresh; echo source > src.txt; git add src.txt"],
     [
       "a submodule",

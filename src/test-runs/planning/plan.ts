@@ -40,7 +40,8 @@ export function planShards(
 
 /** A timings file may spell paths as another machine has them. A file's own spelling has the last word. */
 export function underNamesOf(files: readonly string[], timings: Timings): Timings {
-  if (files.every((file) => timings.has(file))) return timings;
+  const timed = files.filter((file) => timings.has(file)).length;
+  if (timed === files.length || timed === timings.size) return timings;
   const finder = new FileFinder(files);
   const rename = ([name, seconds]: [string, number]) => {
     const file = finder.findPath(name) ?? name;

@@ -47,7 +47,9 @@ module.exports = async function* (events) {
   let [cases, printed] = [[], ""];
   for await (const { type, data } of events) {
     const isOwnFailure = data.details?.error && data.details.error.failureType !== "subtestsFailed";
-    if (data.nesting === 0 && data.file && resolve(data.name ?? "") === data.file) {
+    // A top-level hook that fails has the file's name too, but a place of its own.
+    const hasFileName = data.nesting === 0 && data.file && resolve(data.name ?? "") === data.file;
+    if (hasFileName && !(data.line > 1 || data.column > 1)) {
       if (type !== "test:complete") continue;
       if (isOwnFailure) cases.push({ ...caseOf("(the file itself)", data), ...(printed && { details: printed }) });
       // As in Node's own report, a file that declares no test is one.
@@ -57,7 +59,7 @@ module.exports = async function* (events) {
     } else if (type === "test:stderr") printed = (printed + data.message).slice(-8192);
     else if (type === "test:start") titles.splice(data.nesting, Infinity, data.name);
     else if ((type === "test:pass" || type === "test:fail") && (data.details.type !== "suite" || isOwnFailure))
-      cases.push(caseOf([...titles.slice(0, data.nesting), data.name].join(" > "), data));
+      cases.push(caseOf(hasFileName ? "(the file itself)" : [...titles.slice(0, data.nesting), data.name].join(" > "), data));
   }
   emit({ end: true });
 };

@@ -20,6 +20,8 @@ export interface TestScript {
 export type Scripts = Readonly<Record<string, unknown>>;
 
 interface Step {
+  /** The script that it is in. */
+  readonly within: string;
   readonly preamble: string;
   readonly text: string;
 }
@@ -44,6 +46,9 @@ const CHECKING_SCRIPT = /(^|:)(lint|format|typecheck|type-check)(:|$)/;
 const CHORE = /^\(|^(rm|rimraf|mkdir|cp|mv|echo|tsc|if|for|while)\s|\s--clearCache\b/;
 const FOREIGN_RUNNER =
   /(^|[\s/])(mocha|ava|tap|tape|uvu|jasmine|karma|cypress|wdio|pytest|bats|(go|cargo|deno|bun|ng|react-scripts) test)(\s|$)/;
+/** A step that follows the runner may be a test by its name alone, unless it tidies up or reports. */
+const NAMED_AS_TEST = /\b(tests?|specs?|e2e|smoke|jest|vitest)\b/;
+const AFTERMATH = /cover|codecov|report|down|stop|clean|^(rm|rimraf|echo)\s/;
 const DEEPEST_CALL = 5;
 
 /** Finds where the script "test" starts one of `dialects`, or only the one that is `named`. */
@@ -63,7 +68,7 @@ export function readTestScript(
   if (dialect === undefined) return undefined;
   const [invocation = "", program = ""] = dialect.invocation.exec(command) ?? [];
   const earlier = steps.slice(0, at);
-  const later = steps.slice(at + 1, steps.findLastIndex(({ isTest }) => isTest) + 1);
+  const later = steps.slice(at + 1, steps.findLastIndex((step) => step.isTest || (!named && soundsLikeTest(step))) + 1);
   return {
     dialect,
     text,
@@ -73,6 +78,11 @@ export function readTestScript(
     before: earlier.filter(({ isTest }) => !isTest).map(lineOf),
     rest: [...earlier.filter(({ isTest }) => isTest), ...later].map(lineOf).join(" && ") || undefined,
   };
+}
+
+function soundsLikeTest({ within, text }: Step): boolean {
+  const names = within === "test" ? [text] : [text, within];
+  return names.some((name) => NAMED_AS_TEST.test(name)) && !names.some((name) => AFTERMATH.test(name));
 }
 
 function lineOf({ preamble, text }: Step): string {
@@ -91,7 +101,10 @@ function stepsOf(scripts: Scripts, name: string, more: string, outer: string, de
       const inner = preamble + (variables && `export ${variables}&& `);
       if (CHECKER.test(text) || CHECKING_SCRIPT.test(called)) continue;
       if (CHANGES_SHELL.test(text)) preamble += `${text} && `;
-      else steps.push(...(isCall ? stepsOf(scripts, called, words, inner, depth + 1) : [{ preamble, text }]));
+      else
+        steps.push(
+          ...(isCall ? stepsOf(scripts, called, words, inner, depth + 1) : [{ within: name, preamble, text }]),
+        );
     }
   }
   return steps;
@@ -99,19 +112,17 @@ function stepsOf(scripts: Scripts, name: string, more: string, outer: string, de
 
 function split(line: string, scripts: Scripts): string[] {
   const texts = IF_OR_LOOP.test(line) ? [line] : (line.match(STEPS) ?? []);
+  return texts.flatMap((text) => expandRunAll(text.trim(), scripts)).filter(Boolean);
+}
+
+/** `run-s a:*` is a call of each script that matches. */
+function expandRunAll(text: string, scripts: Scripts): string[] {
+  const patterns = RUN_ALL.exec(text)?.[1]?.split(/[\s'"]+/);
   const callsOf = (pattern: string) => {
     const names = new RegExp(`^${pattern.replaceAll("**", ".+").replaceAll("*", "[^:]+")}$`);
     return Object.keys(scripts).flatMap((name) => (names.test(name) ? `npm run ${name}` : []));
   };
-  return texts
-    .map((text) => text.trim())
-    .flatMap(
-      (text) =>
-        RUN_ALL.exec(text)?.[1]
-          ?.split(/[\s'"]+/)
-          .flatMap(callsOf) ??
-        (text || []),
-    );
+  return patterns?.flatMap(callsOf) ?? [text];
 }
 
 /** The shell does it, so that quotes, variables and globs mean what they mean to `npm test`. */
