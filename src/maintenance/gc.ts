@@ -113,6 +113,7 @@ async function dropAndPack(
   options: GcOptions & WaitOptions,
 ): Promise<Dropped[]> {
   const pace = new Pace(options);
+  if (!options.dryRun) await packRefs(store, options);
   const refs = await listRefs(store);
   const forgetting = planForgetting(context, options.forget ?? [], refs, states);
   const next = new NextObjects(store, pace);
@@ -135,7 +136,8 @@ async function dropAndPack(
     if (options.dryRun) return group(drops);
 
     await forgetArchives(context, forgetting, options);
-    await next.keep(refs.filter((ref) => !drops.has(ref)));
+    const commits = new Map(checkpoints.map(({ ref, commit }) => [ref, commit]));
+    await next.keep(refs.filter((ref) => !drops.has(ref)).map((ref) => commits.get(ref) ?? ref));
     await store.replacingObjects(options, () =>
       finish(context, store, next, { drops, forgetting, known: new Set(refs) }),
     );
@@ -144,6 +146,13 @@ async function dropAndPack(
     pace.ignoreCancellation();
     await next.dispose();
   }
+}
+
+/** It comes first, since all else reads the refs, and nobody need wait for it. A lock that a crash left stops it once. */
+function packRefs(store: Store, options: WaitOptions): Promise<unknown> {
+  return withLock(join(store.path, "compact.lock"), "The store", options, ({ fd: lock }) =>
+    store.git.with({ lock }).run(["pack-refs", "--all"], { accept: "any" }),
+  );
 }
 
 /** While nothing else runs: takes in what has come since the plan, and lets the rest go. */
@@ -175,7 +184,6 @@ async function finish(
     input: [...drops.keys()].map((ref) => `delete ${ref}\n`).join(""),
   });
   await next.swapIn();
-  await store.git.run(["pack-refs", "--all"]);
   await deleteTree(toBytePath(store.scratchFolder), new Pace());
 }
 

@@ -9,6 +9,7 @@ import type { Store } from "../store/store.js";
 export interface Stored {
   readonly workspace: string;
   readonly ref: string;
+  readonly commit: Oid;
   readonly tree: Oid;
   readonly record: Pick<CheckpointRecord, "id" | "time" | "reason" | "turn">;
 }
@@ -41,16 +42,12 @@ export function nameOfRef(ref: string): { workspace: string; id: number } {
 export function readAll(store: Store, refs: readonly string[]): Promise<Stored[]> {
   return withReader(store.git, async (reader) => {
     const read = async (ref: string): Promise<Stored[]> => {
-      const commit = ref.startsWith(CHECKPOINTS) ? (await reader.read(ref))?.content : undefined;
-      if (commit === undefined) return [];
-      const { id, time, reason, turn } = decodeRecord(commit);
+      const found = ref.startsWith(CHECKPOINTS) ? await reader.read(ref) : undefined;
+      if (found === undefined) return [];
+      const { id, time, reason, turn } = decodeRecord(found.content);
+      const { tree } = decodeCommit(found.content);
       return [
-        {
-          ref,
-          workspace: nameOfRef(ref).workspace,
-          tree: decodeCommit(commit).tree,
-          record: { id, time, reason, turn },
-        },
+        { ref, workspace: nameOfRef(ref).workspace, commit: found.oid, tree, record: { id, time, reason, turn } },
       ];
     };
     return (await Promise.all(refs.map(read))).flat().sort((a, b) => a.record.id - b.record.id);

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, rmSync, type Stats, statSync } from "node:fs";
+import { mkdirSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { statCacheOf } from "../checkpoints/ledger-access.js";
 import type { WorkspaceState } from "../checkpoints/state.js";
@@ -61,10 +61,11 @@ export class NextObjects {
       const oid = line.split(" ", 1).join();
       await this.pace.step("reading");
       const [from, to] = [store.objects.loosePath(oid), folder.loosePath(oid)];
+      const [ours, theirs] = [from, to].map((file) => statSync(file, { throwIfNoEntry: false }));
       // Git does not sync a loose object, so a power cut can leave the project's empty while the store's is whole.
-      if (existsSync(to) && statOf(to)?.ino !== statOf(from)?.ino && !(await inflates(to))) rmSync(to);
+      if (theirs && theirs.ino !== ours?.ino && !(await inflates(to))) rmSync(to);
       if (folder.has(oid)) continue;
-      if ((statOf(from)?.size ?? 0) > LINKED_ABOVE) {
+      if (ours && ours.size > LINKED_ABOVE) {
         mkdirSync(dirname(to), { recursive: true });
         await shareFile(from, to);
         touched.add(dirname(to));
@@ -109,10 +110,6 @@ export class NextObjects {
     this.folder.close();
     await deleteTree(toBytePath(this.folder.path), this.pace);
   }
-}
-
-function statOf(path: string): Stats | undefined {
-  return statSync(path, { throwIfNoEntry: false });
 }
 
 function damaged(cause: unknown): never {
