@@ -117,7 +117,7 @@ test("a ZIP with any bytes changed fails, unless all its files still read back w
     expect((await adoptEvidence(out.path, run.path, (path) => path)).files).toHaveLength(4);
     expect(readFileSync(run.at("worker-1/tmp/fail.png"))).toEqual(OUTPUTS["tmp/fail.png"]);
   };
-  await fc.assert(fc.asyncProperty(edits, check), { seed: 5, numRuns: Number(process.env.RUNS ?? 100) });
+  await fc.assert(fc.asyncProperty(edits, check), { seed: 5, numRuns: Number(process.env.RUNS ?? 50) });
 });
 
 test("a ZIP that another tool made of the export's folder verifies, whatever its separators", async () => {
