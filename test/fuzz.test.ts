@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { loadConfig } from "../src/core/config.js";
 import { CoppiceError } from "../src/core/errors.js";
 import { readIndex } from "../src/git/index-reader.js";
+import { decodeTree, encodeTree, Mode } from "../src/git/objects.js";
 import { decodeFrames, encodeFrame } from "../src/store/log-frames.js";
 import { readLocalSettings, writeSettings } from "../src/workspaces/copy-repository.js";
 import { sandbox } from "./support/sandbox.js";
@@ -36,9 +37,10 @@ test.each(["--index-version 2", "--index-version 4", "--split-index"])(
     const repo = await sandbox();
     repo.sh(`git update-index ${flags}; touch new; git add -N new; git rm -q a.txt`);
     const file = repo.at(".git/index");
+    const format = repo.sh("git rev-parse --show-object-format");
     const check = (bytes) => {
       writeFileSync(file, bytes);
-      return expectReadOrNamed(() => readIndex(file, "sha1").children(""), "damaged");
+      return expectReadOrNamed(() => readIndex(file, format).children(""), "damaged");
     };
     await fc.assert(fc.asyncProperty(damaged(readFileSync(file)), check), runs(500));
   },
@@ -55,6 +57,12 @@ test("a damaged log gives only whole frames, from its start", () => {
     expect(found).toEqual(frames.slice(0, found.length));
   };
   fc.assert(fc.property(damaged(Buffer.concat(frames.map(encodeFrame))), check), runs(1000));
+});
+
+test("a damaged tree is read or named as damaged", async () => {
+  const tree = encodeTree(["a", "b c"].map((name) => ({ name, mode: Mode.file, oid: "2001".repeat(10) })));
+  const check = (bytes) => expectReadOrNamed(() => decodeTree("sha1", bytes), "damaged");
+  await fc.assert(fc.asyncProperty(damaged(tree), check), runs(500));
 });
 
 test("a damaged coppice.toml is read or named as bad", async () => {

@@ -1,4 +1,5 @@
 import { createHash, type Hash, hash } from "node:crypto";
+import { CoppiceError } from "../core/errors.js";
 import { type BytePath, byBytes } from "../core/paths.js";
 
 /** An object id, in hex. */
@@ -126,6 +127,10 @@ export function decodeTree(format: ObjectFormat, tree: Buffer): TreeEntry[] {
     const oidAt = text.indexOf("\0", space) + 1;
     const mode = Number.parseInt(text.slice(at, space), 8);
     at = oidAt + oidBytes(format);
+    if (space < 0 || oidAt === 0 || at > text.length)
+      throw new CoppiceError("damaged", "A tree object is cut short.", {
+        hint: "Run `git fsck` and `coppice doctor`.",
+      });
     entries.push({ mode, name: text.slice(space + 1, oidAt - 1), oid: hex.slice(2 * oidAt, 2 * at) });
   }
   return entries;
