@@ -35,7 +35,7 @@ export async function learnTimings(
   const finder = new FileFinder([...new Set([...present, ...old.keys()])]);
   const paths = reports.length > 0 ? [...new Set(reports)] : [showRun(context.findStore(), "latest").report];
   const read = paths.map((report) => readByHost(report, finder));
-  const samples = joinParts(read.flatMap(({ hosts }) => hosts));
+  const samples = addUpParts(read.flatMap(({ hosts }) => hosts));
   const measured = new Map(samples.flat().map((file) => [file.path, file.seconds]));
   if (measured.size === 0) {
     throw new CoppiceError("usage", "The reports name no test file.", {
@@ -92,7 +92,7 @@ function readByHost(given: string, finder: FileFinder) {
  * A file may be reported in parts, by browser, class or shard, and these add up. Only where another
  * report has the same tests again is that a second measurement.
  */
-function joinParts(hosts: readonly { path: string; results: readonly FileResult[] }[]): TestFileSummary[][] {
+function addUpParts(hosts: readonly { path: string; results: readonly FileResult[] }[]): TestFileSummary[][] {
   const firsts = new Map<string, { path: string; parts: FileResult[] }>();
   const namesIn = (parts: FileResult[]) => parts.flatMap(({ cases }) => cases.map(({ name }) => name));
   const samples = hosts.map(({ path, results }) =>

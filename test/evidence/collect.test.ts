@@ -44,6 +44,13 @@ test("caches, a .git and what setup made are no evidence; TMPDIR and a nested re
   expect(files[0].temporary).toBe(true);
 });
 
+test("an ignored file is found deep in folders in which nothing else has changed", async () => {
+  const { startWorker } = await projectWithRun({ "a/b/.gitignore": "*.log", "c/d/e.txt": "" });
+  const worker = await startWorker();
+  worker.write({ "a/b/x.log": "x", "c/d/tmp/y": "y" });
+  expect(paths((await worker.collect()).files)).toEqual(["worker-1/a/b/x.log", "worker-1/c/d/tmp/y"]);
+});
+
 test("exclude narrows, and include wins over it and reaches into a cache that it names", async () => {
   const { startWorker } = await projectWithRun({
     "coppice.toml": `[evidence]\nexclude = ["*.log", 'tmp\\big/']\ninclude = ["*.png", "keep.log", "node_modules/.report"]`,
