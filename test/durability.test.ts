@@ -38,7 +38,7 @@ test("content is synced before the checkpoint that names it, and that before the
   const loose = [/^sync .*tmp\/blob$/, /^place .*objects\/\w\w\//, /^sync .*objects\/\w\w$/];
   expectInOrder(events, ...loose, /^write .*root\/log$/, LOG_SYNCED, /^answer/);
   const pack = [/^sync .*\.pack$/, /^place .*objects\/pack\/.*\.pack$/, /^place .*\.idx$/, /^sync .*objects\/pack$/];
-  const ref = [/^sync .*tmp\/ref$/, /^place .*refs\/checkpoints\/root\/2$/, /^sync .*refs\/checkpoints\/root$/];
+  const ref = [/^sync .*tmp\/ref-\w+$/, /^place .*refs\/checkpoints\/root\/2$/, /^sync .*refs\/checkpoints\/root$/];
   expectInOrder(events, ...pack, ...ref, /^sync .*tmp\/log$/, /^place .*root\/log$/);
   expect(events.filter((event) => /^place .*root\/log$/.test(event))).toHaveLength(1);
 });

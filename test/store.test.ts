@@ -117,6 +117,13 @@ test.each(["log", "stat-cache", "../../coppice.json"])("losing %s loses no check
   expect(repo.json("restore 1").files).toHaveLength(2);
 });
 
+test("objects that a killed gc had set aside are put back", async () => {
+  const repo = await sandbox();
+  repo.cli("checkpoint");
+  repo.sh("mv .git/coppice/objects .git/coppice/objects.old");
+  expect(repo.cli("show 1:a.txt").stdout).toBe("one\n");
+});
+
 test("processes that checkpoint at once each get their own number", async () => {
   const repo = await sandbox();
   const runs = await Promise.all(

@@ -49,14 +49,16 @@ export class Pace {
   }
 }
 
-/** Maps a few items at a time, so that their waits for git overlap. */
+/** Maps a few items at a time, so that their waits overlap. After a failure none begins, and none is left running. */
 export async function mapAFew<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> {
   const results: R[] = [];
+  const failures: unknown[] = [];
   const queue = items.entries();
   const serve = async () => {
-    for (const [at, item] of queue) results[at] = await work(item);
+    for (const [at, item] of queue) if (failures.length === 0) results[at] = await work(item);
   };
-  await Promise.all(Array.from({ length: AT_ONCE }, serve));
+  await Promise.all(Array.from({ length: AT_ONCE }, () => serve().catch((error) => failures.push(error))));
+  if (failures.length > 0) throw failures[0];
   return results;
 }
 

@@ -13,9 +13,9 @@ import { type GitLocation, gitAt } from "../git/location.js";
 import { ObjectFolder } from "../git/object-folder.js";
 import { hashObject, type Oid, oidBytes } from "../git/objects.js";
 import { adoptObjects, isPartial } from "../store/adopt.js";
-import { swapFolders } from "../store/lock.js";
 import { copyIntoPack } from "../store/packs.js";
 import type { Store } from "../store/store.js";
+import { swapFolders } from "../store/swap.js";
 import { inflates } from "../workspaces/read-back.js";
 
 /** A loose object above this size is linked as it is, and not packed again. */

@@ -11,6 +11,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { hasErrno, ifExists } from "../core/errors.js";
+import { mapAFew } from "../core/pace.js";
 import { replaceFile, syncData, syncPath, withFile, writeSynced } from "../files/durable.js";
 import type { GitObject, Oid } from "../git/objects.js";
 import { endsWith } from "../git/pack.js";
@@ -143,13 +144,13 @@ export class Ledger<State> {
   /** Each ref is written once and never changes, so it needs none of git's locks. */
   private async writeRefs(): Promise<void> {
     const folders = new Set<string>();
-    for (const [ref, oid] of Object.entries(this.refs)) {
-      const temporary = join(this.temporaryFolder, "ref");
+    await mapAFew(Object.entries(this.refs), async ([ref, oid]) => {
+      const temporary = join(this.temporaryFolder, `ref-${oid}`);
       await writeSynced(temporary, `${oid}\n`);
       moveInto(temporary, join(this.store.path, ref));
       for (let folder = dirname(ref); folder !== "."; folder = dirname(folder))
         folders.add(join(this.store.path, folder));
-    }
+    });
     await Promise.all([...folders].map((folder) => syncPath(folder).catch(unlessPacked)));
   }
 }

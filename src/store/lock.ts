@@ -40,11 +40,6 @@ export async function tryLock(file: string, { shared = false } = {}): Promise<Lo
   return isHeld ? { fd, release } : undefined;
 }
 
-/** Each takes the other's place, in one step that no crash can split. */
-export async function swapFolders(a: string, b: string): Promise<void> {
-  (await import("fs-native-extensions")).default.swapSync(a, b);
-}
-
 /** Polls, since a blocking wait could not be cancelled and would tie up a pool thread. */
 export async function withLock<T>(
   file: string,

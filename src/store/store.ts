@@ -10,6 +10,7 @@ import type { ObjectFormat } from "../git/objects.js";
 import { Git, NO_FILE } from "../git/run.js";
 import { adoptObjects, type Boundaries, isPartial } from "./adopt.js";
 import { type WaitOptions, withLock } from "./lock.js";
+import { mendSwap } from "./swap.js";
 
 export const STORE_FORMAT = 1;
 
@@ -61,6 +62,7 @@ export class Store {
   /** The store at `path`, if there is one. `known` is kept if that is still what is there. */
   static open(path: string, known?: Store): Store | undefined {
     const identity = readIdentity(path);
+    if (identity) mendSwap(join(path, "objects"));
     if (known && known.id === identity?.id) return known;
     void known?.close();
     return identity && new Store(path, identity);
