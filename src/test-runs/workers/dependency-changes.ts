@@ -76,12 +76,21 @@ export async function currentFingerprints(
 /** Whether nothing in the folders has changed since `mark` was written. `find` does it, on another core. */
 async function isOlder(top: string, folders: readonly BytePath[], mark: string): Promise<boolean> {
   if (folders.length === 0) return true;
-  const pruned = TOOLS_OWN.flatMap((name) => ["-name", name, "-prune", "-o"]);
+  // Matching names is what costs, so it is left for folders and for what is newer, and done on bytes.
+  const pruned = [
+    "-type",
+    "d",
+    "(",
+    ...TOOLS_OWN.flatMap((name) => ["-o", "-name", name]).slice(1),
+    ")",
+    "-prune",
+    "-o",
+  ];
   // A folder's time shows a deletion, but that of a Python package also changes with its bytecode.
   const telling = ["(", "-path", "*/node_modules/*", "-o", "!", "-type", "d", ")"];
   const starts = ["-H", ...folders.map((path) => `./${toText(path)}`), "-mindepth", "1"];
-  const command = ["find", ...starts, ...pruned, ...telling, "-cnewer", mark, "-print", "-quit"];
-  const found = await runTree(command, { cwd: top, env: process.env }).catch(() => undefined);
+  const command = ["find", ...starts, ...pruned, "-cnewer", mark, ...telling, "-print", "-quit"];
+  const found = await runTree(command, { cwd: top, env: { ...process.env, LC_ALL: "C" } }).catch(() => undefined);
   return found?.exitCode === 0 && found.tail === "";
 }
 
