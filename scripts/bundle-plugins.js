@@ -21,7 +21,9 @@ export function lazyBuiltins(filter) {
       );
       // An import copies a module's own properties, and keeps its prototype.
       build.onLoad({ filter, namespace: "lazy" }, ({ path }) => ({
-        contents: `module.exports = Object.create(new Proxy({}, { get: (_, name) => name === "__esModule" || require("${path}")[name] }));`,
+        contents: `let loaded;
+          const get = (_, name) => name === "__esModule" ? undefined : (loaded ??= require("${path}"))[name];
+          module.exports = Object.create(new Proxy({}, { get }));`,
       }));
     },
   };

@@ -51,7 +51,7 @@ await Promise.all([
   build({
     ...command,
     entryPoints: { coppice: "src/cli/launch.ts" },
-    plugins: [dropUnusedFiles, lazyBuiltins(/^node:(crypto|module|os|vm)$/)],
+    plugins: [dropUnusedFiles, lazyBuiltins(/^node:(crypto|module|net|os|tty|vm)$/)],
   }),
   build({
     ...command,
@@ -60,6 +60,6 @@ await Promise.all([
       background: "src/background.ts",
       "helper-thread": "src/files/helper-thread.ts",
     },
-    plugins: [heavy.plugin],
+    plugins: [heavy.plugin, lazyBuiltins(/^node:(child_process|fs\/promises|net|os|tty|worker_threads)$/)],
   }).then(() => Promise.all(heavy.files().map((file) => build({ ...command, ...file, outdir: undefined })))),
 ]);

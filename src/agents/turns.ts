@@ -51,14 +51,14 @@ async function endTurn(
 ): Promise<unknown> {
   const end = await conversation.endTurn(options);
   if (end.kind === "turn") return end;
-  const moved = await endTurnElsewhere(place, event, options);
+  const moved = CLIENTS[event.agent].roams ? await endTurnElsewhere(place, event, options) : undefined;
   const added = moved || event.isContinued ? await conversation.addTurn({ ...options, label: moved?.label }) : end;
   if (added.kind === "turn" || event.moment !== "stop") return added;
   // The start went unseen, so nothing can be called the agent's own work, but all of it can be kept.
   return place.workspace.checkpoint({ ...options, label: `${event.agent} stopped` });
 }
 
-/** An agent may move to another workspace in the middle of a turn. */
+/** Ends the turn where it began. It takes each workspace's lock. */
 async function endTurnElsewhere(
   { project, workspace }: Place,
   { agent, conversation }: HookEvent,

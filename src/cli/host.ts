@@ -1,6 +1,5 @@
-import { isatty } from "node:tty";
 import { CoppiceError, openProject, type Project, type ProjectOptions } from "../index.js";
-import { writeNow } from "./output.js";
+import { isTerminal, writeNow } from "./output.js";
 
 /** A command as it was given, wherever it comes to run. */
 export interface Call {
@@ -40,7 +39,7 @@ export const ownProcess: Host = {
   isDaemon: false,
   env: process.env,
   screen: {
-    isTerminal: isatty,
+    isTerminal,
     write: writeNow,
     flash: (text) => writeNow(2, text),
   },

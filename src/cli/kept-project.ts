@@ -1,4 +1,4 @@
-import { openProject, type Project, type ProjectOptions } from "../index.js";
+import { CoppiceError, openProject, type Project, type ProjectOptions } from "../index.js";
 
 /** A project in use. It stays open until it is released, even once it is out of date. */
 export interface Loan {
@@ -22,6 +22,7 @@ export class KeptProject {
   private queue: Promise<unknown> = Promise.resolve();
   private closing: Promise<unknown> = Promise.resolve();
   private idleTimer: NodeJS.Timeout | undefined;
+  private isClosed = false;
 
   /** After `idleMs` without a call, the watchers and their memory are given back. */
   constructor(
@@ -55,12 +56,14 @@ export class KeptProject {
 
   /** Waits for the calls that are running. */
   async close(): Promise<void> {
+    this.isClosed = true;
     await this.queue;
     this.retire();
     await this.closing;
   }
 
   private async current(): Promise<Opened> {
+    if (this.isClosed) throw new CoppiceError("aborted", "Coppice is stopping.", { hint: "Start it again." });
     const top = this.topOrProject();
     if (this.opened?.top === top && this.opened.project.isCurrent()) return this.opened;
     this.retire();

@@ -1,10 +1,15 @@
-import { writeSync } from "node:fs";
+import { fstatSync, writeSync } from "node:fs";
 import { isatty } from "node:tty";
 import { Exit } from "./exit-codes.js";
 
 const RETRY_MS = 2;
 
 const failures = new Map<1 | 2, NodeJS.ErrnoException>();
+
+/** A pipe or a file is told apart first, which spares a hook from loading `node:tty` and with it `node:net`. */
+export function isTerminal(fd: 0 | 1 | 2): boolean {
+  return (process.platform === "win32" || fstatSync(fd).isCharacterDevice()) && isatty(fd);
+}
 
 /**
  * Writes all of `content`, or answers false and writes there no more. `process.stdout` would take

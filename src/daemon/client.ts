@@ -1,11 +1,10 @@
 import { realpathSync, rmSync } from "node:fs";
-import { isatty } from "node:tty";
 import { foldersIn, parsePayload } from "../agents/payload.js";
 import { signatureOf } from "../cli/code-cache.js";
 import { glanceAt } from "../cli/glance.js";
 import type { Call } from "../cli/host.js";
 import { BUNDLE } from "../cli/installation.js";
-import { exitCodeAfterOutput, writeNow } from "../cli/output.js";
+import { exitCodeAfterOutput, isTerminal, writeNow } from "../cli/output.js";
 import { topsAbove } from "../cli/tops.js";
 import { findStore } from "../index.js";
 import { ownSurroundings, SERVED_COMMANDS } from "./protocol.js";
@@ -37,7 +36,7 @@ async function offer(call: Call): Promise<Outcome | undefined> {
     call,
     build: buildOfThisProcess(),
     cwd: process.cwd(),
-    terminals: ([1, 2] as const).filter(isatty),
+    terminals: ([1, 2] as const).filter(isTerminal),
     sentAt: Date.now(),
     ...ownSurroundings(),
   } as const;

@@ -89,7 +89,7 @@ function shell(project: string, token: string) {
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>${project} · Coppice</title>
+<title>${project} &middot; Coppice</title>
 <link rel="icon" href="/icon.svg?token=${token}">
 <link rel="stylesheet" href="/page.css?token=${token}">
 <script type="module" src="/page.js?token=${token}"></script>

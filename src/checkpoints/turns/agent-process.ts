@@ -1,3 +1,4 @@
+import { execFile } from "node:child_process";
 import { existsSync, readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { basename } from "node:path";
@@ -65,7 +66,6 @@ function inspectInProc(pid: number): ProcessFacts | undefined {
 }
 
 async function inspectorByPs(): Promise<(pid: number) => ProcessFacts | undefined> {
-  const { execFile } = await import("node:child_process");
   const options = { timeout: PS_TIMEOUT_MS, maxBuffer: Infinity };
   const listing = await new Promise<string>((resolve) =>
     execFile("/bin/ps", ["-A", "-ww", "-o", "pid=", "-o", "ppid=", "-o", "args="], options, (_, text) => resolve(text)),

@@ -1,5 +1,4 @@
 import { writeFileSync } from "node:fs";
-import { isatty } from "node:tty";
 import type { Argument, Command, Option } from "commander";
 import { resolveTaskFolder } from "../../index.js";
 import type { Invocation, Reply } from "../invocation.js";
@@ -11,7 +10,7 @@ export async function path(cli: Invocation, name: string): Promise<Reply & { res
   const folder = resolveTaskFolder({ workspace: (await cli.project()).workspace(name) });
   const result = { kind: "path", name, path: folder };
   // `cd "$(coppice path NAME)"` needs it exactly.
-  return { result, lines: [isatty(1) ? plain(folder) : folder] };
+  return { result, lines: [cli.host.screen.isTerminal(1) ? plain(folder) : folder] };
 }
 
 export async function switchTo(cli: Invocation, name: string, { create }: { create?: boolean }): Promise<Reply> {

@@ -30,6 +30,8 @@ export interface Client {
   readonly guard?: string;
   /** Its prompt hook cannot speak to the model, so notices wait for a tool call. */
   readonly hearsAfterTools?: boolean;
+  /** It may change its folder in the middle of a turn. */
+  readonly roams?: boolean;
 }
 
 export const CLIENTS: Readonly<Record<Agent, Client>> = {
@@ -52,6 +54,7 @@ export const CLIENTS: Readonly<Record<Agent, Client>> = {
     },
     second: 1,
     limits: { SessionEnd: 60 },
+    roams: true,
   },
   codex: {
     title: "Codex",
