@@ -104,7 +104,8 @@ export class Store {
   replacingObjects<T>(options: WaitOptions, work: () => Promise<T>): Promise<T> {
     return withLock(join(this.path, OBJECTS_LOCK), "The store", options, async () => {
       await this.exclusively({}, () => this.writeIdentity(randomUUID()));
-      return work();
+      // NFS and Windows cannot delete a pack that is still open.
+      return work().finally(() => this.close());
     });
   }
 
