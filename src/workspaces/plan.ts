@@ -1,13 +1,15 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { capture, type Snapshot } from "../checkpoints/capture.js";
-import { workspaceKey } from "../checkpoints/locked-workspace.js";
+import { ROOT_WORKSPACE, workspaceKey } from "../checkpoints/locked-workspace.js";
 import { draftCheckpoint, parseCheckpointId, readPublished } from "../checkpoints/records.js";
 import { CoppiceError } from "../core/errors.js";
 import { onDisk, toBytePath, toText } from "../core/paths.js";
 import { lookExactly } from "../files/spelling.js";
 import { mayHaveRefs, readHead, resolveCommit, shortBranch } from "../git/head.js";
-import { type GitLocation, gitAt } from "../git/location.js";
+import { type GitLocation, gitAt, readLine } from "../git/location.js";
 import type { Oid } from "../git/objects.js";
+import { listWorktrees } from "../git/worktrees.js";
 import type { WaitOptions } from "../store/lock.js";
 import type { ProjectContext } from "./context.js";
 import type { Mirror } from "./mirror.js";
@@ -56,7 +58,8 @@ export async function planWorkspace(
   const { same: existing, clash } = await listBranchesNear(context.repository, name);
   requireNotNested(context, name);
   const records = [toBytePath(context.layout.storePath), `workspaces/${workspaceKey(name)}`] as const;
-  if (existsSync(onDisk(...records)) && !lookExactly(...records))
+  const mayBeRoot = process.platform !== "linux" && name.toLowerCase() === ROOT_WORKSPACE;
+  if (mayBeRoot || (existsSync(onDisk(...records)) && !lookExactly(...records)))
     throw refusal(`This file system cannot tell "${name}" from the name of another workspace, present or removed.`);
   if (existing && start.fork) throw refusal(`Branch "${name}" exists already, and a fork needs a new one.`);
   if (!options.clone) {
@@ -103,10 +106,21 @@ export async function listBranchesNear(
     const [branch = "", tip = "", checkout] = fields.slice(3 * row, 3 * row + 3);
     return { name: branch.replace(/^\n/, ""), tip, checkout: checkout || undefined };
   });
+  const same = branches.find((branch) => branch.name === name);
   return {
-    same: branches.find((branch) => branch.name === name),
+    same: same && { ...same, checkout: same.checkout ?? findRebaseOf(repository, name) },
     clash: branches.find((branch) => branch.name.startsWith(`${name}/`) || name.startsWith(`${branch.name}/`)),
   };
+}
+
+/** HEAD is detached during a rebase, which will move its branch when it ends. */
+function findRebaseOf(repository: GitLocation, name: string): string | undefined {
+  const main = { path: dirname(repository.commonDir), registration: repository.commonDir };
+  const isRebasing = (gitDir: string) =>
+    ["rebase-merge", "rebase-apply"].some(
+      (folder) => readLine(join(gitDir, folder, "head-name")) === `refs/heads/${name}`,
+    );
+  return [main, ...listWorktrees(repository)].find(({ registration }) => isRebasing(registration))?.path;
 }
 
 async function findBase(

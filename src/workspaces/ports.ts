@@ -8,6 +8,8 @@ const BLOCK_SIZE = 10;
 const FIRST_PORT = 20_000;
 /** The last block ends below the ports that Linux gives to outgoing connections. */
 const BLOCKS = 1270;
+/** Only on Linux does a server on the loopback address keep others from listening on all addresses. */
+const HOSTS = process.platform === "linux" ? [undefined] : [undefined, "127.0.0.1", "::1"];
 
 /** The first of ten ports that are `holder`'s until it releases them. They were free when first leased. */
 export async function leasePorts(store: Store, holder: string): Promise<number> {
@@ -52,10 +54,14 @@ function leasesOf(store: Store): string {
 
 async function isBlockFree(first: number): Promise<boolean> {
   const { createServer } = await import("node:net");
-  const isFree = (port: number) =>
+  const isFree = (port: number, host: string | undefined) =>
     new Promise<boolean>((resolve) => {
       const server = createServer().once("error", (error) => resolve(!hasErrno(error, "EADDRINUSE")));
-      server.listen({ port, exclusive: true }, () => server.close(() => resolve(true)));
+      server.listen({ port, host, exclusive: true }, () => server.close(() => resolve(true)));
     });
-  return (await Promise.all(Array.from({ length: BLOCK_SIZE }, (_, offset) => isFree(first + offset)))).every(Boolean);
+  for (const host of HOSTS) {
+    const answers = await Promise.all(Array.from({ length: BLOCK_SIZE }, (_, offset) => isFree(first + offset, host)));
+    if (answers.includes(false)) return false;
+  }
+  return true;
 }

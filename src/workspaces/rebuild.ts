@@ -68,7 +68,12 @@ export async function rebuildMissing(
   { withDependencies = false } = {},
 ): Promise<Comeback> {
   const { name, path } = entry;
-  const state = await context.withLedger(name, options, async ({ ledger }) => ledger.state);
+  const state = await context.withLedger(name, options, async ({ ledger }) => {
+    // A crash may leave the bare checkout, and later checkpoints of that must not crowd out this one.
+    const { lastId, pinned = [] } = ledger.state;
+    if (lastId > 0 && !pinned.includes(lastId)) await ledger.commit({ ...ledger.state, pinned: [...pinned, lastId] });
+    return ledger.state;
+  });
   const { anchor } = state;
   const last = { workspace: name, id: newestId(state) ?? 0 };
   const snapshot =
@@ -117,7 +122,7 @@ export async function rebuildMissing(
   });
 
   context.dropSession(name);
-  await context.session(name).locked(options, async (held) => {
+  await context.session(name).locked({ ...options, signal: undefined }, async (held) => {
     if (!snapshot || sameSnapshot(snapshot, (await capture(held, { full: true })).snapshot)) return;
     await becomeCheckpoint(held, snapshot, isAttached ? head.branch : undefined);
     // Otherwise the newest checkpoint would be the bare checkout, and `undo` would go back to that.

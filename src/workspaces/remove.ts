@@ -68,11 +68,12 @@ export async function removeWorkspace(
   const isGone = isMissing(found);
   if (isGone && options.dryRun)
     return { kind: "dry-run", name, path: found.path, archived: [], branch: null, branchDeleted: false };
-  const command = options.teardown === false || options.dryRun || isGone ? undefined : context.config.teardown;
-  await requireUnused(found, { ...options, sparesSetup: context.config.teardown !== undefined });
+  const command = options.teardown === false || isGone ? undefined : context.config.teardown;
+  await requireUnused(found, { ...options, sparesSetup: command !== undefined });
 
   const store = await context.requireStore(options);
-  const teardown = command === undefined ? undefined : await tearDown(context, store, found, command, options);
+  const teardown =
+    command === undefined || options.dryRun ? undefined : await tearDown(context, store, found, command, options);
   return context.withName(name, options, async () => {
     // Another command may have brought it back during the wait.
     const rebuilt = isGone && isMissing(found) ? await rebuildMissing(context, store, found, options) : undefined;

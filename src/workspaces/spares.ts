@@ -1,10 +1,10 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { capture } from "../checkpoints/capture.js";
 import { statCacheOf } from "../checkpoints/ledger-access.js";
-import { Session } from "../checkpoints/session.js";
 import { CoppiceError, ifExists } from "../core/errors.js";
 import { type OperationOptions, Pace, throwIfAborted } from "../core/pace.js";
-import { readHead } from "../git/head.js";
+import { readHead, sameHead } from "../git/head.js";
 import { type GitLocation, gitAt, locateCheckout, readLine } from "../git/location.js";
 import type { Oid } from "../git/objects.js";
 import { type WaitOptions, withLock } from "../store/lock.js";
@@ -12,6 +12,8 @@ import type { Store } from "../store/store.js";
 import { findBelongings, type Survey } from "./belongings.js";
 import { type Copies, copyDependencies } from "./carry.js";
 import type { ProjectContext } from "./context.js";
+import { isDamage } from "./read-back.js";
+import { entryAt } from "./registry.js";
 import { Staging } from "./staging.js";
 import { populateSubmodules, type SubmoduleState } from "./submodules.js";
 
@@ -34,7 +36,11 @@ interface Readiness extends Omit<Prepared, "staging"> {
   readonly commit: Oid;
   /** The settings that shaped the checkout. */
   readonly shape: string;
+  /** The tree of its working files. */
+  readonly files?: Oid;
 }
+
+type Spare = Readiness & Prepared;
 
 export interface CheckoutOptions extends WaitOptions {
   /** The workspace that is being forked, whose submodules may have commits that no other has. */
@@ -74,11 +80,13 @@ export function fillSpares(context: ProjectContext, store: Store, options: WaitO
   return withLock(join(store.path, "spares.lock"), "The spares", waiting, async () => {
     const { wanted } = describeSpares(context);
     for (const [at, id] of Staging.readyIds(store).entries()) {
-      if (at >= wanted) await (await Staging.claim(context, store, id))?.discard();
+      const spare = await claimSpare(context, store, id);
+      if (spare === undefined || (await keepIfWorkedIn(context, spare, options))) continue;
+      if (at >= wanted) await spare.staging.discard();
       else {
-        const commit = await requireBase(context);
-        const spare = await takeSpare(context, store, commit, options, [id]);
-        if (spare) await makeReady(context, spare, commit, options);
+        const commit = await spare.staging.orDiscard(() => requireBase(context));
+        const prepared = await bringTo(context, spare, commit, options);
+        if (prepared) await makeReady(context, prepared, commit, options);
       }
     }
     while (describeSpares(context).ready < describeSpares(context).wanted) {
@@ -94,16 +102,15 @@ export async function takeSpare(
   store: Store,
   commit: Oid,
   options: CheckoutOptions,
-  ids = Staging.readyIds(store),
 ): Promise<Prepared | undefined> {
-  for (const id of ids) {
-    const staging = await Staging.claim(context, store, id);
-    if (staging === undefined) continue;
-    // One that cannot be used is no reason to fail: the caller makes a checkout of its own.
-    const spare = await bringTo(context, staging, commit, options).catch(() => undefined);
-    if (spare) return spare;
-    await staging.discard();
-    throwIfAborted(options.signal);
+  for (const id of Staging.readyIds(store)) {
+    const spare = await claimSpare(context, store, id);
+    if (spare === undefined) continue;
+    // Its files are looked at only where some would be replaced.
+    const isAsWanted = isAt(spare, commit) && spare.shape === shapeOf(context) && (await hasOwnHead(spare));
+    if (!isAsWanted && (await keepIfWorkedIn(context, spare, options))) continue;
+    const prepared = await bringTo(context, spare, commit, options);
+    if (prepared) return prepared;
   }
   return undefined;
 }
@@ -131,40 +138,100 @@ export function handOverCache(store: Store, staging: Staging, name: string): voi
   else rmSync(to, { force: true });
 }
 
+async function claimSpare(context: ProjectContext, store: Store, id: string): Promise<Spare | undefined> {
+  const staging = await Staging.claim(context, store, id);
+  if (staging === undefined) return undefined;
+  try {
+    const readiness: Readiness = JSON.parse(readFileSync(staging.readyFile, "utf8"));
+    if (locateCheckout(staging.path)) return { ...readiness, staging };
+  } catch {}
+  await staging.discard();
+  return undefined;
+}
+
+/** Spares show in `git worktree list`, so someone may have used one. It then becomes a workspace of its own. */
+async function keepIfWorkedIn(context: ProjectContext, spare: Spare, options: WaitOptions): Promise<boolean> {
+  const { staging } = spare;
+  try {
+    if ((await hasOwnHead(spare)) && (await hasOwnFiles(spare, options))) return false;
+    await staging.moveTo(
+      entryAt(context.layout, staging.id, "worktree"),
+      "new",
+      [{ kind: "write", path: staging.readyFile }],
+      options,
+    );
+    return true;
+  } catch (error) {
+    staging.release();
+    throw error;
+  }
+}
+
+function isAt(spare: Spare, commit: Oid): boolean {
+  return spare.commit === commit && spare.submodules?.kind !== "failed";
+}
+
+async function hasOwnHead({ staging, commit }: Spare): Promise<boolean> {
+  return sameHead(await readHead(staging.location, staging.git), { commit });
+}
+
+async function hasOwnFiles({ staging, files }: Spare, options: WaitOptions): Promise<boolean> {
+  try {
+    return files === undefined || files === (await readFiles(staging, options));
+  } catch (error) {
+    if (isDamage(error)) return false;
+    throw error;
+  }
+}
+
+async function readFiles(staging: Staging, options: WaitOptions): Promise<Oid> {
+  const session = staging.openSession(staging.recordsName);
+  const present = await session.locked(options, (held) => capture(held, { full: true })).finally(() => session.close());
+  return present.snapshot.files.tree;
+}
+
+/** One that cannot be brought there is discarded. That is no reason to fail: the caller makes a checkout of its own. */
 async function bringTo(
   context: ProjectContext,
-  staging: Staging,
+  spare: Spare,
   commit: Oid,
   options: CheckoutOptions,
 ): Promise<Prepared | undefined> {
-  const { shape, commit: at, ...prepared }: Readiness = JSON.parse(readFileSync(staging.readyFile, "utf8"));
-  rmSync(staging.readyFile);
-  if (shape !== shapeOf(context) || locateCheckout(staging.path) === undefined) return undefined;
-  if (at === commit && prepared.submodules?.kind !== "failed") return { ...prepared, staging };
-  // Git would leave the folder of a submodule that has gone, and files as the old attributes made them.
-  const rules = ["diff-tree", "--quiet", "-r", at, commit, "--", ".gitmodules", "*.gitattributes"];
-  if ((await staging.git.run(rules, { accept: "any" })).exitCode !== 0) return undefined;
-  await staging.checkOut(commit, options);
-  return {
-    ...prepared,
-    staging,
-    submodules: await populateSubmodules(staging.location, context.relatives(options.kin), options),
+  const { staging } = spare;
+  const update = async () => {
+    rmSync(staging.readyFile);
+    if (spare.shape !== shapeOf(context)) return undefined;
+    if (isAt(spare, commit)) return spare;
+    // Git would leave the folder of a submodule that has gone, and files as the old attributes made them.
+    const rules = ["diff-tree", "--quiet", "-r", spare.commit, commit, "--", ".gitmodules", "*.gitattributes"];
+    if ((await staging.git.run(rules, { accept: "any" })).exitCode !== 0) return undefined;
+    await staging.checkOut(commit, options);
+    return {
+      ...spare,
+      submodules: await populateSubmodules(staging.location, context.relatives(options.kin), options),
+    };
   };
+  const prepared = await update().catch(() => undefined);
+  if (prepared) return prepared;
+  await staging.discard();
+  throwIfAborted(options.signal);
+  return undefined;
 }
 
 function makeReady(context: ProjectContext, spare: Prepared, commit: Oid, options: WaitOptions): Promise<void> {
   const { staging, submodules } = spare;
   return staging.orDiscard(async () => {
-    const request = { source: context.source, destination: staging.path, earlier: spare.copies };
     const pace = new Pace(options);
+    const request = { source: context.source, destination: staging.path, earlier: spare.copies, pace };
     const belongings = await findBelongings(context.source, staging.path, context.config, pace, spare.survey);
-    const { copies } = await copyDependencies(context, { ...request, pace }, belongings);
+    const { copies } = await copyDependencies(context, request, belongings);
     // Git reads a file as young as its index each time it looks, until the index is written again.
     await staging.git.run(["update-index", "-q", "--refresh", "--ignore-submodules"], { accept: [0, 1] });
-    const { commonDir } = staging.location;
-    const session = new Session(context, { name: staging.recordsName, path: staging.path, commonDir });
+    const session = staging.openSession(staging.recordsName);
     await session.warm(options).finally(() => session.close());
-    const readiness: Readiness = { commit, shape: shapeOf(context), copies, submodules, survey: belongings.survey };
+    const files = await readFiles(staging, options);
+    const { survey } = belongings;
+    const readiness: Readiness = { commit, files, shape: shapeOf(context), copies, submodules, survey };
     writeFileSync(staging.readyFile, JSON.stringify(readiness));
     staging.release();
   });

@@ -1,7 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { recordsFolder } from "../checkpoints/ledger-access.js";
+import { Session } from "../checkpoints/session.js";
 import { ifExists } from "../core/errors.js";
 import { type GitLocation, gitAt, locateCheckout, readLine } from "../git/location.js";
 import type { Oid } from "../git/objects.js";
@@ -19,7 +21,7 @@ import { discardFolder } from "./trash.js";
 
 /**
  * A hidden folder in which a workspace is made, to appear under its name only once it is whole.
- * Nobody has worked in one, so one whose lock is free and that is no ready spare can be deleted.
+ * Nobody has had time to work in one, so one whose lock is free and that is no ready spare can be deleted.
  */
 export class Staging {
   readonly path: string;
@@ -91,13 +93,20 @@ export class Staging {
     return gitAt(this.location).with({ lock: this.lock.fd });
   }
 
+  /** For capturing the folder before it is in its place, under the records of `name`. Close it before the move. */
+  openSession(name: string): Session {
+    return new Session(this.context, { name, path: this.path, commonDir: this.location.commonDir });
+  }
+
   addWorktree(commit: Oid): Promise<void> {
     return registerWorktree(this.context.repository, this.registration, this.path, commit);
   }
 
   /** Runs the user's filters, and fetches what a partial clone lacks, as the user's own git would. */
   async checkOut(commit: Oid, { signal }: WaitOptions): Promise<void> {
-    const git = this.git.online().with({ signal, config: { "checkout.workers": "0" } });
+    // Git shares the files out by their number, so with few workers one is left with most of the bytes.
+    const workers = String(Math.max(4, availableParallelism()));
+    const git = this.git.online().with({ signal, config: { "checkout.workers": workers } });
     await git.run(["reset", "--hard", "--quiet", "--no-recurse-submodules", commit]);
   }
 

@@ -43,15 +43,14 @@ test.each(["", "--depth=1"])("the mirror is refreshed for each clone, or said to
   expect([fresh.workspace.anchor, repo.sh("git rev-parse origin/main")]).toEqual([newest, known]);
   expect(fresh.sh("git fsck --no-dangling; git rev-list --count HEAD")).toBe(depth ? "2" : "3");
   repo.sh("mv ../origin.git ../away.git");
-  expect(repo.json("new stale --clone --base origin/main")).toMatchObject({
-    anchor: newest,
-    mirror: { kind: "stale" },
-    exit: 0,
+  expect(repo.cli("new stale --clone --base origin/main")).toMatchObject({
+    stdout: expect.stringContaining(newest.slice(0, 10)),
+    stderr: expect.stringContaining("The mirror is stale"),
+    exitCode: 0,
   });
-  expect(repo.cli("new another --clone").stderr).toContain("The mirror is stale");
 });
 
-test.each([
+const UNPUBLISHED = [
   ["an unpushed commit", "git commit -q --allow-empty -m mine"],
   ["a commit on another branch", "git switch -qc side; git commit -q --allow-empty -m mine; git switch -q main"],
   [
@@ -63,28 +62,24 @@ test.each([
   ["an ignored file", "echo notes > .git/info/exclude; touch notes"],
   ["a hidden edit", "git update-index --assume-unchanged a.txt; echo edit > a.txt"],
   ["no repository", "rm -rf .git"],
-])("an old folder with %s is left alone", async (_, script) => {
-  const repo = await sandbox();
-  repo.withRemote();
-  repo.sh('git clone -q ../origin.git "$PWD.workspaces/old"');
-  const old = repo.beside("my prøject.workspaces/old");
-  old.sh(script);
-  const files = old.files();
-  await expect(repo.project.createWorkspace("old", CLONE)).rejects.toMatchObject({ code: "refused" });
-  expect(old.files()).toEqual(files);
-});
+];
 
-test("an old folder that holds nothing unpublished is allocated afresh", async () => {
-  const repo = await sandbox({}, { ".gitignore": "node_modules\n" });
+test("an old folder is allocated afresh only if it holds nothing unpublished", async () => {
+  const repo = await sandbox({}, { ".gitignore": "node_modules\n", "a.txt": "" });
   repo.withRemote();
-  repo.sh('git clone -q ../origin.git "$PWD.workspaces/old"; mkdir -p "$PWD.workspaces/old/node_modules/x"');
+  const old = repo.beside("my prøject.workspaces/old");
+  const placeOld = (script) =>
+    repo.sh(`mkdir -p "$PWD.workspaces"; cd "$PWD.workspaces"; rm -rf old; cp -a ../colleague old; cd old; ${script}`);
+  for (const [title, script] of UNPUBLISHED) {
+    placeOld(script);
+    const files = old.files();
+    await expect(repo.project.createWorkspace("old", CLONE), title).rejects.toMatchObject({ code: "refused" });
+    expect(old.files(), title).toEqual(files);
+  }
+  placeOld("mkdir -p node_modules/x");
   const tip = repo.sh("git commit -q --allow-empty -m newer; git rev-parse HEAD");
-  const old = await repo.newWorkspace("old", CLONE);
-  expect([old.workspace.kind, old.sh("git rev-parse HEAD"), old.exists("node_modules")]).toEqual([
-    "created",
-    tip,
-    false,
-  ]);
+  const { kind } = await repo.project.createWorkspace("old", CLONE);
+  expect([kind, old.sh("git rev-parse HEAD"), old.exists("node_modules")]).toEqual(["created", tip, false]);
 });
 
 test("a clone has the project's unpushed LFS files, and replaces no locked worktree", async () => {

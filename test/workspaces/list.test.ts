@@ -12,7 +12,7 @@ async function byName(repo) {
 test("list shows each workspace's work, and the files that two have changed", async () => {
   const repo = await sandbox({}, { "a.txt": LINES, "b.txt": "" });
   const [auth, docs] = [await repo.newWorkspace("auth"), await repo.newWorkspace("文档", { clone: true })];
-  repo.cli(["run", "-w", "auth", "-m", "fix login", "--", "sed", "-i", "s/1/one/", "a.txt"]);
+  await auth.workspace.turn({ label: "fix login" }, () => auth.sh("sed -i s/1/one/ a.txt"));
   auth.commit();
   auth.sh("seq 3 > new.txt");
   docs.sh("sed -i /9/d a.txt");
@@ -28,8 +28,12 @@ test("list shows each workspace's work, and the files that two have changed", as
       a.txt  auth, 文档
     exit 0"
   `);
-  expect(repo.json("list").overlaps).toEqual([{ path: "a.txt", workspaces: ["auth", "文档"] }]);
-  await auth.workspace.turn({}, async () => expect((await byName(repo)).auth.state).toBe("in-use"));
+  await auth.workspace.turn({}, async () =>
+    expect(await repo.project.listWorkspaces()).toMatchObject({
+      workspaces: [{}, { state: "in-use" }, {}, {}],
+      overlaps: [{ path: "a.txt", workspaces: ["auth", "文档"] }],
+    }),
+  );
 });
 
 test("uncommitted lines are git's, with a stat cache and without, and follow each change", async () => {
@@ -69,7 +73,7 @@ test("uncommitted lines are git's, with a stat cache and without, and follow eac
   await expectAfter("touch in/b; rm x", { files: 1, additions: 0, deletions: 0 });
 });
 
-test.each([
+const MERGES = [
   ["a merge", true, "git merge -q --no-ff -m merge fix"],
   ["a squash", true, "git merge -q --squash fix; git commit -qm squash"],
   ["a rebase", true, "git cherry-pick fix~ fix"],
@@ -78,25 +82,29 @@ test.each([
     true,
     "git merge -q --squash fix; git commit -qm squash; sed -i s/one/1st/ a.txt; git commit -qam again",
   ],
-  [
-    "a merge driver's dropping it",
-    false,
-    "echo 'a.txt merge=ours' > .git/info/attributes; git config merge.ours.driver true",
-  ],
   ["a fast-forward", true, "git reset -q --hard fix"],
   ["half of the commits", false, "git cherry-pick fix~"],
   ["the same lines with other spacing", false, "sed -i 's/1/ one/; s/9/nine/' a.txt; git commit -qam alike"],
-])("after %s, landed is %s", async (_, landed, script) => {
+  [
+    "a merge driver's dropping it",
+    false,
+    "mkdir -p .git/info; echo 'a.txt merge=ours' > .git/info/attributes; git config merge.ours.driver true",
+  ],
+];
+
+test("work has landed once the main line provably holds all of it", async () => {
   const repo = await sandbox({}, { "a.txt": LINES });
   const fix = await repo.newWorkspace();
   fix.sh("sed -i s/1/one/ a.txt; git commit -qam one; sed -i s/9/nine/ a.txt; git commit -qam nine");
-  await repo.newWorkspace("fresh");
-  repo.sh("sed -i s/5/five/ a.txt; git commit -qam five");
+  const fresh = await repo.newWorkspace("fresh");
+  const main = repo.sh("sed -i s/5/five/ a.txt; git commit -qam five; git rev-parse HEAD");
   expect((await byName(repo)).fix).toMatchObject({ landed: false, ahead: 2, behind: 1 });
-  repo.sh(`mkdir -p .git/info; ${script}; git -C "$PWD.workspaces/fresh" merge -q --ff-only main`);
-  const objects = repo.sh("git count-objects");
-  expect(await byName(repo)).toMatchObject({ fix: { landed }, fresh: { landed: false }, root: { landed: false } });
-  expect(repo.sh("git count-objects")).toBe(objects);
+  for (const [title, landed, script] of MERGES) {
+    const objects = repo.sh(`git reset -q --hard ${main}; { ${script}; } > /dev/null
+      (cd "${fresh.path}"; git reset -q --hard ${main}~; git merge -q --ff-only main); git count-objects`);
+    const expected = { fix: { landed }, fresh: { landed: false }, root: { landed: false } };
+    expect([await byName(repo), repo.sh("git count-objects")], title).toMatchObject([expected, objects]);
+  }
 });
 
 const COMPLETE = {
@@ -151,7 +159,7 @@ test("completion knows commands, flags and removed workspaces; `path` prints jus
 
 test("the daemon does not count as working in the project", async () => {
   const repo = await sandbox();
-  repo.cli("checkpoint");
+  await repo.checkpoint();
   const env = { COPPICE_DAEMON: "1" };
   expect(repo.json("daemon start", { env }).kind).toBe("running");
   const [root] = repo.json("list").workspaces;

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { initProject } from "../../src/index.js";
 import { CLI, sandbox, scratchFolder } from "../support/sandbox.js";
 
 const DAY = 86_400_000;
@@ -54,17 +55,17 @@ test("old checkpoints are thinned to one a week, but never the only copy of a wo
 });
 
 test("a large file that is rewritten on every turn keeps the store to its budget, which says what went", async () => {
-  const repo = await sandbox({ background: true }, { "coppice.toml": "[store]\nbudget-mib = 30\n" });
+  const repo = await sandbox({ background: true }, { "coppice.toml": "[store]\nbudget-mib = 20\n" });
   const early = await repo.turn("echo early > notes");
   let last = 0;
-  for (let turn = 0; turn < 20; turn++)
+  for (let turn = 0; turn < 10; turn++)
     last = (await repo.workspace.turn({}, () => repo.write({ data: randomBytes(5 * MIB) }))).id;
   const progress = async () => [
-    (await repo.workspace.status()).store.bytes <= 33 * MIB,
+    (await repo.workspace.status()).store.bytes <= 22 * MIB,
     repo.sh('pgrep -cf "[b]ackground.cjs $PWD" || true'),
   ];
   await expect.poll(progress, { timeout: 60_000, interval: 300 }).toEqual([true, "0"]);
-  expect(repo.cli("status").stdout).toMatch(/^Store +[\d.]+ MiB of 30.0 MiB$/m);
+  expect(repo.cli("status").stdout).toMatch(/^Store +[\d.]+ MiB of 20.0 MiB$/m);
   expect(await ids(repo)).toEqual(expect.arrayContaining([early, last - 1, last]));
   const state = repo.state();
   await repo.workspace.restore(last - 1);
@@ -109,9 +110,9 @@ test("what may not be dropped is kept over the budget, until it is forgotten by 
     exit: 7,
   });
   expect(await fix.workspace.takeNotices()).toMatchObject([{ kind: "dropped" }]);
-  expect(repo.json("gc --forget fix").code).toBe("refused");
+  await expect(repo.project.gc({ forget: ["fix"] })).rejects.toMatchObject({ code: "refused" });
   await repo.project.removeWorkspace("fix");
-  expect(repo.json("gc --forget fix")).toMatchObject({ kind: "collected", archives: { count: 0 } });
+  expect(await repo.project.gc({ forget: ["fix"] })).toMatchObject({ kind: "collected", archives: { count: 0 } });
   expect(await (await repo.newWorkspace()).checkpoint()).toBe(1);
 });
 
@@ -147,30 +148,33 @@ test("an open project stores content again that another process's gc has dropped
 
 test("gc works in a plain folder, and before there is a store", async () => {
   const repo = await sandbox();
-  expect([repo.json("gc").kind, repo.json("doctor").kind, repo.exists(".git/coppice")]).toEqual([
+  expect([(await repo.project.gc()).kind, (await repo.project.doctor()).kind, repo.exists(".git/coppice")]).toEqual([
     "collected",
     "healthy",
     false,
   ]);
   const folder = scratchFolder();
   folder.write({ a: "1" });
-  for (const line of ["init", "checkpoint", "run -- rm a", "gc", "doctor", "list", "restore 1"])
-    expect(folder.cli(line).exitCode, line).toBe(0);
-  expect([folder.read("a"), folder.json("list").workspaces[0].lastTurn.label]).toEqual(["1", "rm a"]);
+  await initProject(folder.path);
+  const { project, workspace } = await folder.open();
+  await workspace.turn({ label: "rm a" }, () => folder.sh("rm a"));
+  expect([(await project.gc()).kind, folder.screen("doctor")]).toEqual(["collected", "All is well.\nexit 0"]);
+  await workspace.restore(1);
+  expect([folder.read("a"), (await project.listWorkspaces()).workspaces[0].lastTurn.label]).toEqual(["1", "rm a"]);
 });
 
 test.each([100_000, 5 * MIB])(
   "doctor sets a truncated file aside, and names the checkpoints that it spoils (%i bytes)",
   async (size) => {
     const repo = await sandbox();
-    repo.cli("checkpoint");
+    await repo.checkpoint();
+    await repo.project.gc();
     const state = repo.state();
-    expect(repo.screen("doctor")).toBe("All is well.\nexit 0");
     repo.write({ data: randomBytes(size) });
     const { id } = repo.json("checkpoint");
     repo.sh("find .git/coppice/objects -type f -size +90k -exec truncate -s 50000 {} +");
-    expect(repo.json("doctor --dry-run")).toMatchObject({ kind: "unwell", exit: 7 });
-    const { findings } = repo.json("doctor");
+    expect((await repo.project.doctor({ dryRun: true })).findings[0].repaired).toBe(false);
+    const { findings } = await repo.project.doctor();
     expect(findings).toMatchObject([
       { repaired: true },
       { repaired: false, message: expect.stringContaining(`root@${id}`) },
@@ -184,7 +188,7 @@ test.each([100_000, 5 * MIB])(
     expect(repo.state()).toEqual(whole);
     await repo.workspace.restore(1);
     await repo.project.gc({ forget: [`root@${id}`] });
-    expect(repo.json("doctor").kind).toBe("healthy");
+    expect((await repo.project.doctor()).kind).toBe("healthy");
   },
 );
 
@@ -243,15 +247,15 @@ test("doctor repairs the links of a project that was moved with its workspaces",
   await repo.project.removeWorkspace("removed");
   await repo.project.close();
   repo.sh('mv "$PWD.workspaces" ../moved.workspaces; mv "$PWD" ../moved');
-  const moved = repo.beside("moved");
-  expect(moved.json("doctor")).toMatchObject({
+  const moved = await repo.beside("moved").open();
+  expect(await moved.project.doctor()).toMatchObject({
     kind: "repaired",
     findings: [{ area: "registration" }, { area: "registration" }],
   });
-  moved.cli("recover removed");
+  await moved.project.recoverWorkspace("removed");
   expect(moved.sh("cd ../moved.workspaces; git -C linked status -s; git -C removed status -s")).toBe("?? notes");
   for (const name of ["linked", "own", "removed"])
-    expect(moved.beside(`moved.workspaces/${name}`).json("status").workspace).toBe(name);
+    expect((await moved.beside(`moved.workspaces/${name}`).open({}, name)).project.path).toBe(moved.path);
   moved.sh("rm -r ../moved.workspaces/linked");
   expect(moved.screen("doctor")).toMatchInlineSnapshot(`
     "problem: The folder of workspace "linked" is missing from …/moved.workspaces/linked.

@@ -47,6 +47,7 @@ test("an existing branch is checked out, anchored where it meets the base", asyn
 
 test("what cannot be a workspace is refused, and leaves nothing behind", async () => {
   const repo = await sandbox();
+  repo.sh("git worktree add -qb paused ../other; git -C ../other rebase -q --root --exec false || true");
   repo.sh('git branch topic/one; mkdir -p "$PWD.workspaces/taken"; echo mine > "$PWD.workspaces/taken/file"');
   const before = repo.gitFolder();
   for (const name of [
@@ -65,7 +66,7 @@ test("what cannot be a workspace is refused, and leaves nothing behind", async (
   ]) {
     await expect(repo.project.createWorkspace(name), name).rejects.toMatchObject({ code: "usage" });
   }
-  for (const name of ["main", "topic", "main/sub", "taken"])
+  for (const name of ["main", "paused", "topic", "main/sub", "taken"])
     await expect(repo.project.createWorkspace(name), name).rejects.toMatchObject({ code: "refused" });
   await expect(repo.project.createWorkspace("fix", { base: "--all" })).rejects.toMatchObject({ code: "not-found" });
   expect([repo.gitFolder(), repo.exists(".git/coppice")]).toEqual([before, false]);
@@ -91,7 +92,7 @@ test("on a feature branch that is ahead of the remote, the base is that branch's
   const tip = repo.sh(
     "git switch -qc feature; git push -qu origin feature; git commit -q --allow-empty -m ahead; git rev-parse HEAD",
   );
-  expect(repo.json("new fix")).toMatchObject({ kind: "created", base: "feature", anchor: tip });
+  expect(await repo.project.createWorkspace("fix")).toMatchObject({ kind: "created", base: "feature", anchor: tip });
   expect(repo.screen("new other")).toMatch(
     /^Created workspace other \(branch other, from feature at COMMIT, port PORT\)/,
   );

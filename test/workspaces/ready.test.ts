@@ -1,3 +1,5 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { chmodSync, readlinkSync, statSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
@@ -92,8 +94,7 @@ test("dependencies that were installed for another lockfile are said to be stale
   const repo = await sandbox({}, { ".gitignore": "node_modules\n", "package-lock.json": "1" });
   repo.write({ "package-lock.json": "2", "node_modules/x/index.js": "" });
   repo.commit();
-  expect(repo.json("new now").dependencies).toBe("copied");
-  expect(repo.json("new then --base HEAD~").dependencies).toBe("stale");
+  expect((await repo.project.createWorkspace("now")).dependencies).toBe("copied");
   expect(repo.cli("new again --base HEAD~").stderr).toContain("dependencies are stale");
 });
 
@@ -101,12 +102,13 @@ test("setup and teardown run only after `trust`, which a change takes back", asy
   const config = (word) =>
     `setup = "echo ${word} $COPPICE_WORKSPACE $COPPICE_PORT >> ready"\nteardown = "pwd > ../../down"\n`;
   const repo = await sandbox({}, { "coppice.toml": config("one") });
-  const { path, port, setup } = repo.json("new fix");
+  const create = () => repo.project.createWorkspace("fix");
+  const { path, port, setup } = await create();
   expect([setup.kind, repo.exists("../my prøject.workspaces/fix/ready")]).toEqual(["untrusted", false]);
   expect(repo.screen("trust")).toContain("setup = echo one");
-  expect([repo.json("new fix").setup, repo.json("new fix").setup]).toEqual([{ kind: "done" }, { kind: "none" }]);
+  expect([(await create()).setup, (await create()).setup]).toEqual([{ kind: "done" }, { kind: "none" }]);
   expect(repo.read("../my prøject.workspaces/fix/ready")).toBe(`one fix ${port}\n`);
-  expect(repo.json("remove fix").teardown).toEqual({ kind: "done" });
+  expect((await repo.project.removeWorkspace("fix")).teardown).toEqual({ kind: "done" });
   expect(repo.read("../down")).toBe(`${path}\n`);
 
   repo.write({ "coppice.toml": config("two") });
@@ -116,15 +118,20 @@ test("setup and teardown run only after `trust`, which a change takes back", asy
 
 test("a failed setup keeps `run` from starting, and a failed teardown keeps the workspace", async () => {
   const repo = await sandbox({}, { "coppice.toml": 'setup = "test -e ../ok"\nteardown = "echo still up; exit 3"\n' });
-  repo.cli("trust");
+  await repo.project.trust();
   expect(repo.json("run -w fix -- touch ran")).toMatchObject({ setup: { kind: "failed", exitCode: 1 }, exit: 7 });
   repo.sh('touch "$PWD.workspaces/ok"');
-  expect(repo.json("new fix")).toMatchObject({ kind: "reused", setup: { kind: "done" }, exit: 0 });
+  expect(await repo.project.createWorkspace("fix")).toMatchObject({ kind: "reused", setup: { kind: "done" } });
   expect(repo.json("remove fix")).toMatchObject({
     code: "refused",
     message: expect.stringContaining("still up"),
     exit: 4,
   });
+  const env = { ...process.env, COPPICE_SETUP: "fix" };
+  const server = spawn("cat", { cwd: `${repo.path}.workspaces/fix`, env });
+  await expect(repo.project.removeWorkspace("fix", { teardown: false })).rejects.toThrow("in use");
+  server.stdin.end();
+  await once(server, "exit");
   expect(repo.json("remove fix --no-teardown").kind).toBe("removed");
 });
 
@@ -153,21 +160,31 @@ test("a spare is moved into place, and brought to the wanted base and the presen
   expect(repo.sh("git worktree list | wc -l")).toBe("3");
 });
 
-test.each([
-  ["a Python package", "mkdir .venv/lib/python3.12/site-packages/y-1.0.dist-info"],
-  ["a scoped package", "mkdir node_modules/@scope/y"],
-  [
-    "a new version, linked from a monorepo's package",
-    "echo 2 > node_modules/.pnpm/lock.yaml; ln -sfn x@2 app/node_modules/x",
-  ],
-])("a spare catches up with %s", async (_, install) => {
+test("a spare catches up with Python packages, scoped ones, and versions that a monorepo's package links to", async () => {
   const repo = await sandbox({}, { ".gitignore": "node_modules\n.venv\n", ".worktreeinclude": ".venv", "app/a": "" });
   repo.sh(`mkdir -p .venv/lib/python3.12/site-packages node_modules/@scope node_modules/.pnpm app/node_modules
     ln -s x@1 app/node_modules/x`);
-  await repo.project.spares(1);
-  repo.sh(install);
-  const fix = await repo.newWorkspace();
-  expect([fix.workspace.spare, fix.files()]).toEqual([true, repo.files()]);
+  for (const [name, install] of Object.entries({
+    python: "mkdir .venv/lib/python3.12/site-packages/y-1.0.dist-info",
+    scoped: "mkdir node_modules/@scope/y",
+    linked: "echo 2 > node_modules/.pnpm/lock.yaml; ln -sfn x@2 app/node_modules/x",
+  })) {
+    await repo.project.spares(1);
+    repo.sh(install);
+    const made = await repo.newWorkspace(name);
+    expect([made.workspace.spare, made.files()], name).toEqual([true, repo.files()]);
+  }
+});
+
+test("a spare that someone has worked in becomes a workspace, and is neither reset nor deleted", async () => {
+  const repo = await sandbox();
+  await repo.project.spares(2);
+  const [edited, switched] = repo.sh('ls "$PWD.workspaces/.staging"').split("\n");
+  repo.sh(`git commit -q --allow-empty -m newer; cd "$PWD.workspaces/.staging"; echo mine > ${edited}/a.txt
+    git -C ${switched} switch -qc theirs; git -C ${switched} commit -q --allow-empty -m theirs`);
+  expect((await repo.project.createWorkspace("fix")).spare).toBe(false);
+  expect(repo.project.workspaces().map(({ name }) => name)).toEqual(expect.arrayContaining([edited, switched]));
+  expect(repo.sh(`cat "$PWD.workspaces/${edited}/a.txt"; git log -1 --format=%s theirs`)).toBe("mine\ntheirs");
 });
 
 test("spares are made again, and removed folders emptied, in the background", async () => {
@@ -211,7 +228,10 @@ test("what cannot be read is named, and stops nothing", async () => {
 test("in a bare layout, the default branch's worktree has the settings and the private files", async () => {
   const repo = await sandbox({}, { "coppice.toml": 'setup = "touch ready"' });
   repo.sh("git clone -q --bare . ../bare.git; git -C ../bare.git worktree add -q ../main main; touch ../main/.env");
-  const bare = repo.beside("bare.git");
-  bare.cli("trust");
-  expect(bare.json("new fix")).toMatchObject({ setup: { kind: "done" }, carried: [{ path: ".env" }] });
+  const bare = await repo.beside("bare.git").open({}, "main");
+  await bare.project.trust();
+  expect(await bare.project.createWorkspace("fix")).toMatchObject({
+    setup: { kind: "done" },
+    carried: [{ path: ".env" }],
+  });
 });

@@ -140,14 +140,14 @@ test("root, a locked workspace and one in use are refused, by name", async () =>
   const repo = await sandbox();
   const fix = await repo.newWorkspace();
   const state = fix.state();
-  const refusal = (name = "fix") => repo.screen(`remove ${name}`).split("\n")[0];
+  const refusal = () => repo.project.removeWorkspace("fix").catch(({ code, message }) => `${code}: ${message}`);
   expect(repo.screen("remove root")).toMatchInlineSnapshot(`
     "error: "root" is the project's own checkout.
     hint: Only other workspaces can be removed.
     exit 4"
   `);
   repo.sh(`git worktree lock "${fix.path}"`);
-  expect(refusal()).toBe('error: "fix" is locked.');
+  expect(await refusal()).toBe('refused: "fix" is locked.');
   repo.sh(`git worktree unlock "${fix.path}"`);
   for (const [script, cwd] of [
     ["echo", fix.at("src")],
@@ -156,10 +156,7 @@ test("root, a locked workspace and one in use are refused, by name", async () =>
     const child = spawn("sh", ["-c", `${script}; read line`], { cwd });
     onTestFinished(() => child.kill());
     await once(child.stdout, "data");
-    expect(repo.json("remove fix")).toMatchObject({
-      message: `"fix" is in use by process ${child.pid} (sh).`,
-      exit: 4,
-    });
+    expect(await refusal()).toBe(`refused: "fix" is in use by process ${child.pid} (sh).`);
     // What macOS is asked through.
     const view = (await viewThroughLsof()).find(({ pid }) => pid === child.pid);
     expect([view.places.join(), view.describe()]).toEqual([
@@ -169,10 +166,10 @@ test("root, a locked workspace and one in use are refused, by name", async () =>
     child.kill();
     await once(child, "exit");
   }
-  await fix.workspace.turn({ label: "thinking" }, () =>
-    expect(refusal()).toBe('error: "fix" is in use by a running turn: thinking'),
+  await fix.workspace.turn({ label: "thinking" }, async () =>
+    expect(await refusal()).toBe('refused: "fix" is in use by a running turn: thinking'),
   );
-  expect(repo.json("remove fix --dry-run").kind).toBe("dry-run");
+  expect((await repo.project.removeWorkspace("fix", { dryRun: true })).kind).toBe("dry-run");
   expect(fix.state()).toEqual(state);
   expect(fix.json("remove fix root")).toMatchObject({
     kind: "partial",
@@ -274,10 +271,10 @@ test("a name that is used again does not come back as the earlier workspace, eve
   await repo.project.removeWorkspace("fix");
   const fix = await repo.newWorkspace();
   const state = fix.state();
-  expect([(await fix.workspace.status()).checkpoint, repo.json("list").workspaces[1].lastTurn]).toEqual([
-    undefined,
-    undefined,
-  ]);
+  expect([
+    (await fix.workspace.status()).checkpoint,
+    (await repo.project.listWorkspaces()).workspaces[1].lastTurn,
+  ]).toEqual([undefined, undefined]);
   repo.sh(`rm -rf "${fix.path}"; mkdir -p "${fix.path}/.vite"`);
   const { setAside } = await repo.project.recoverWorkspace("fix");
   expect([fix.state(), Object.keys(new Folder(setAside).files())]).toEqual([state, [".vite"]]);
