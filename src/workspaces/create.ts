@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
 import { capture, type Snapshot } from "../checkpoints/capture.js";
 import { becomeCheckpoint } from "../checkpoints/fork.js";
-import { startAfresh } from "../checkpoints/ledger-access.js";
+import { recordsFolder, startAfresh } from "../checkpoints/ledger-access.js";
 import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
 import { draftCheckpoint } from "../checkpoints/records.js";
-import { Session } from "../checkpoints/session.js";
 import { CoppiceError } from "../core/errors.js";
 import { Pace } from "../core/pace.js";
 import { type NamedPath, named, toBytePath } from "../core/paths.js";
@@ -12,7 +12,6 @@ import { type Ancestry, isAncestor } from "../git/ancestry.js";
 import { readHead, shortBranch } from "../git/head.js";
 import { type GitLocation, gitAt, locateCheckout } from "../git/location.js";
 import type { WaitOptions } from "../store/lock.js";
-import type { Move } from "../store/moves.js";
 import type { Store } from "../store/store.js";
 import { requestUpkeep } from "./background.js";
 import { findBelongings } from "./belongings.js";
@@ -22,6 +21,7 @@ import type { ProjectContext } from "./context.js";
 import { carryHooks } from "./hooks/install.js";
 import { type Mirror, type MirrorState, refreshMirror } from "./mirror.js";
 import { requireWorkspaceName } from "./names.js";
+import { makeBranch } from "./new-branch.js";
 import { clearOldFolder } from "./old-folder.js";
 import { isOccupied, type NewWorkspace, type Origin, planWorkspace } from "./plan.js";
 import { leasePorts, readLeases } from "./ports.js";
@@ -89,9 +89,8 @@ export async function createWorkspace(
       options.clone ? await refreshMirror(context, store, options) : undefined,
     );
   });
-  const entry = context.findWorkspace(name) as WorkspaceEntry;
   const port = await leasePorts(store, name);
-  const setup = options.setup === false ? undefined : await runPendingSetup(context, store, entry, options);
+  const setup = options.setup === false ? undefined : await runPendingSetup(context, store, allocation, options);
   if (allocation.kind === "created") await requestUpkeep(context);
   return { ...allocation, port, setup };
 }
@@ -177,44 +176,46 @@ async function build(
   const { entry, commit } = plan;
   const replaced = mirror && (await clearOldFolder(context, store, entry, mirror, options));
   requireVacant(entry);
-  const { clone } = context.layout;
+  const clone = plan.fork ? undefined : context.layout.clone;
   if (plan.fork || clone)
-    await bringIntoProject(
-      context,
-      { commits: [commit, plan.anchor], others: [] },
-      plan.fork ? undefined : clone,
-      options,
-    );
+    await bringIntoProject(context, { commits: [commit, plan.anchor], others: [] }, clone, options);
+
+  const lineage = { anchor: plan.anchor, allocation: randomUUID(), ownsBranch: !plan.hasBranch };
+  const startRecords = () => context.withLedger(name, { ...options, lineage }, (held) => startAfresh(held, lineage));
+  // After a checkout each sync is slow. But an earlier folder's records must outlive a checkout that fails.
+  const early = existsSync(recordsFolder(store, name)) ? undefined : startRecords();
+  const settled = Promise.allSettled([early]);
   const prepared = await prepareCheckout(
     context,
     store,
     { name, commit, mirror, kin: forkedOf(context, plan) },
     options,
-  );
+  ).catch((error) => settled.then(() => Promise.reject(error)));
   const { staging, copies, submodules } = prepared;
   return staging.orDiscard(async () => {
     handOverCache(store, staging, name);
-    const lineage = { anchor: plan.anchor, allocation: randomUUID(), ownsBranch: !plan.hasBranch };
-    const started = context.withLedger(name, { ...options, lineage }, (held) => startAfresh(held, lineage));
-    if (plan.fork) await started.then(() => becomeFork(context, staging, plan, options));
+    const started = early ?? startRecords();
+    if (plan.fork) await started.then(() => becomeFork(staging, plan, options));
     // The one waits for the disk while the other reads folders.
     const furnishing = furnish(context, prepared, plan, options);
     await Promise.allSettled([started, furnishing]);
     const [furnished] = await Promise.all([furnishing, started]);
     await carryHooks(context.layout, staging.path);
-    const ref = `refs/heads/${name}`;
     const needsSetup = options.setup !== false && context.config.setup !== undefined;
-    const moves: Move[] = [markSetupPending(store, name, needsSetup ? furnished.dependencies : undefined)];
-    if (!plan.hasBranch) moves.push({ kind: "branch", repository: repositoryOf(context, entry), ref, commit });
-    await staging.moveTo(entry, "new", [...moves, ...(await staging.attachHead(entry, ref))], options);
+    const moves = [
+      markSetupPending(store, name, needsSetup ? furnished.dependencies : undefined),
+      ...(plan.hasBranch ? [] : makeBranch(repositoryOf(context, entry), name, commit)),
+      ...(await staging.attachHead(entry, `refs/heads/${name}`)),
+    ];
+    await staging.moveTo(entry, "new", moves, options);
     const spare = copies !== undefined;
     return { ...describePlan("created", plan), ...furnished, spare, replaced, submodules, mirror: mirror?.state };
   });
 }
 
-async function becomeFork(context: ProjectContext, staging: Staging, plan: NewWorkspace, options: WaitOptions) {
+async function becomeFork(staging: Staging, plan: NewWorkspace, options: WaitOptions) {
   const { entry, anchor, base, commit, fork } = plan;
-  const session = new Session(context, { name: entry.name, path: staging.path, commonDir: staging.location.commonDir });
+  const session = staging.openSession(entry.name);
   const become = async (held: LockedWorkspace) => {
     await becomeCheckpoint(held, { ...(fork?.snapshot as Snapshot), anchor }, undefined);
     const { snapshot, commits } = await capture(held, { full: true });

@@ -36,7 +36,7 @@ export function markSetupPending(store: Store, name: string, dependencies: Depen
 export async function runPendingSetup(
   context: ProjectContext,
   store: Store,
-  entry: WorkspaceEntry,
+  entry: Pick<WorkspaceEntry, "name" | "path">,
   options: ScriptOptions,
 ): Promise<ScriptResult> {
   const file = pendingFile(store, entry.name);
@@ -55,7 +55,7 @@ export async function runPendingSetup(
 export async function runScript(
   context: ProjectContext,
   store: Store,
-  { name, path }: WorkspaceEntry,
+  { name, path }: Pick<WorkspaceEntry, "name" | "path">,
   command: string | undefined,
   { signal, onOutput, env }: ScriptOptions & { readonly env?: NodeJS.ProcessEnv },
 ): Promise<ScriptResult> {
