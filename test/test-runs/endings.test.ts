@@ -153,7 +153,7 @@ describe("evidence", () => {
     // A file where the first worker's evidence should go refuses every copy, as a full disk would.
     const onEvent = (event) => event.kind === "started" && fs.writeFileSync(`${event.run}/worker-1`, "");
     const result = await repo.project.tests.run({ ...SHELL, workers: 2, onEvent });
-    const workers = repo.beside("my prøject.workspaces/.tests");
+    const workers = repo.beside("my prøject.workspaces/@tests");
 
     expect([failuresOf(result), problemsOf(result)]).toEqual([
       ["t/a.sh: (the file itself)"],
@@ -204,7 +204,7 @@ test(
     for (const fault of faults) {
       run(`${fault.kind}-${fault.at}`, fault);
       const { kind } = await repo.project.tests.run({ command: "test ! -e out" });
-      expect([fault, kind, repo.beside("my prøject.workspaces").exists(".tests/2")]).toEqual([fault, "passed", false]);
+      expect([fault, kind, repo.beside("my prøject.workspaces").exists("@tests/2")]).toEqual([fault, "passed", false]);
     }
     const { runs } = await repo.project.evidence.list();
     const kept = runs.flatMap(({ path }) =>

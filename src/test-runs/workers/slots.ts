@@ -33,7 +33,6 @@ export interface Warmth extends Stamps {
   readonly originals?: Fingerprints;
 }
 
-const WORKERS = ".tests";
 const OWN_NAMES = ["checkout", "scratch", "job.json", "warmth.json", "untouched"];
 
 /** One worker's place on disk, held by this process. */
@@ -48,7 +47,7 @@ export class Slot {
     readonly folder: string,
     private readonly lock: Lock,
   ) {
-    this.name = `${WORKERS}/${number}`;
+    this.name = `.tests/${number}`;
     this.checkout = join(folder, "checkout");
     this.scratch = join(folder, "scratch");
   }
@@ -114,6 +113,11 @@ export class Slot {
   }
 }
 
+/**
+ * Below a dot folder some tools see nothing: Express sends no file there. One of that name is still
+ * used where it exists, since its workers may hold evidence.
+ */
 function workersFolder({ layout }: ProjectContext): string {
-  return join(layout.workspacesFolder, WORKERS);
+  const dotted = join(layout.workspacesFolder, ".tests");
+  return existsSync(dotted) ? dotted : join(layout.workspacesFolder, "@tests");
 }
