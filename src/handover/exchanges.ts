@@ -8,12 +8,18 @@ import { type Parcel, unpackParcel } from "./parcel.js";
 const MOST_BRANCH_TIPS = 8;
 
 export function handoverRef(workspace: string): string {
-  return `refs/coppice/handover/${workspaceKey(workspace)}`;
+  return `refs/coppice/handover/${refNameOf(workspace)}`;
 }
 
 /** Names a hand-over in this repository while it is being fetched. */
 export function incomingRef(workspace: string): string {
-  return `refs/coppice/incoming/${workspaceKey(workspace)}`;
+  return `refs/coppice/incoming/${refNameOf(workspace)}`;
+}
+
+/** Another tool's worktree may have a name that git forbids in a ref. */
+function refNameOf(workspace: string): string {
+  const percentEncode = (letter: string) => `%${letter.charCodeAt(0).toString(16).toUpperCase()}`;
+  return workspaceKey(workspace).replace(/[*~]|\.(?=\.|lock$|$)/g, percentEncode);
 }
 
 export function recordOf({ handover }: WorkspaceState, remote: string): RemoteRecord {

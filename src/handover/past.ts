@@ -6,6 +6,7 @@ import { IgnoreChecker } from "../files/ignore-rules.js";
 import type { Oid } from "../git/objects.js";
 import { reinstate } from "../store/transfer.js";
 import { findDrivers } from "./form/conversions.js";
+import { exposureOf } from "./form/exposed.js";
 import { commitsOf, type Form } from "./form/form.js";
 import type { Here } from "./form/here.js";
 import { type LocalForm, readPast, type Survey, surveySnapshot } from "./form/read.js";
@@ -94,11 +95,12 @@ export class PastReader {
     // Git cannot say what it would ignore behind a link.
     const isBehindLink = (path: BytePath) =>
       ancestorsOf(path).some((at) => this.present.nodes.entry(at)?.kind === "link");
+    const isExposed = exposureOf(this.bench.held);
     const secrets = new Set<BytePath>();
     const untracked = [];
     for (const path of new Set(paths)) {
       if (this.marked.has(path) || leafOf(await findInTree(objects, this.today.staged, path))) continue;
-      if (isEnvFile(nameOf(path)) || isBehindLink(path)) secrets.add(path);
+      if (isEnvFile(nameOf(path)) || isExposed(path) || isBehindLink(path)) secrets.add(path);
       else untracked.push(path);
     }
     if (untracked.length === 0) return secrets;

@@ -16,7 +16,10 @@ export interface PullRequest {
 /** Opens a pull request for a branch that has been pushed, unless one is open. */
 export async function openPullRequest(request: PullRequest): Promise<SubmitResult["pullRequest"]> {
   const { git, branch, receipt } = request;
-  const open = await askGh(request, ["list", "--head", branch, "--state", "open", "--json", "url"]);
+  // A stranger's fork may have a branch of the same name.
+  const own = `.[] | select((.isCrossRepository | not) or .headRefOid == "${receipt.head}") | .url`;
+  const fields = "url,isCrossRepository,headRefOid";
+  const open = await askGh(request, ["list", "--head", branch, "--state", "open", "--json", fields, "--jq", own]);
   if (open !== undefined) return { kind: "existing", url: open };
 
   const range = `${receipt.base}..${receipt.head}`;

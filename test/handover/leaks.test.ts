@@ -59,3 +59,22 @@ test("a commit into which a hook has put a private file is taken back", async ()
     false,
   ]);
 });
+
+test("what was ignored until a receive took its rule away stays private until it is staged", async () => {
+  const net = fleet();
+  const { box, here } = await net.pair();
+  await here.workspace.send();
+  const there = await box.take();
+  there.sh(
+    "printf 'token\\nkeys/\\nout/\\n' >> .gitignore; mkdir keys out; echo SECRET | tee token keys/k out/k a.log",
+  );
+  here.write({ "out/work": "work" });
+  await here.workspace.send();
+  expect(paths((await box.take()).result.left)).toEqual(["keys", "out/k", "token"]);
+  expect((await box.project.receive("auth")).kind).toBe("current");
+
+  there.sh("echo public > token; git add token");
+  await there.workspace.send({ history: true });
+  const { committed } = await there.workspace.submit({ message: "Work" });
+  expect([paths(committed), net.holds("SECRET")]).toEqual([["out/work", "token"], false]);
+});

@@ -7,6 +7,7 @@ import { Mode, type Oid } from "../../git/objects.js";
 import type { Paused } from "../../git/paused.js";
 import type { LeftBehindReason } from "../public.js";
 import { findConversions, findDrivers } from "./conversions.js";
+import { exposureOf } from "./exposed.js";
 import { joinPaths, type Leaves } from "./filters.js";
 import { attributeFilesAbove, type Form } from "./form.js";
 import { isSafePath } from "./safety.js";
@@ -121,6 +122,7 @@ export async function surveySnapshot(bench: Workbench, snapshot: Snapshot): Prom
     { index, headTree },
     { isOnDisk, isPrivate: await privacyOf(bench, headTree) },
   );
+  const isExposed = exposureOf(bench.held);
   const marked = new Set(split.marks.map(({ path }) => path));
   const left = new Map<BytePath, LeftBehindReason>(split.withheld.map(({ path }) => [path, "private"]));
 
@@ -137,8 +139,8 @@ export async function surveySnapshot(bench: Workbench, snapshot: Snapshot): Prom
     const { path, before, after } = change;
     const entry = after && (await disk.entry(path));
     // After `git rm --cached .env`, HEAD still has the name, but the file is the user's own.
-    const isUntrackedEnv = isEnvFile(nameOf(path)) && !before && !marked.has(path);
-    if (isContent(entry) && (entry.private || isUntrackedEnv || left.has(path))) left.set(path, "private");
+    const isKeptBack = !before && !marked.has(path) && (isEnvFile(nameOf(path)) || isExposed(path));
+    if (isContent(entry) && (entry.private || isKeptBack || left.has(path))) left.set(path, "private");
     else if (after && !isSafePath(path, after.mode)) left.set(path, "forbidden-name");
     else if (after || !(split.absent.has(path) || (await isSkipped(path)))) changes.push(change);
   }

@@ -1,4 +1,3 @@
-import type { Snapshot } from "../../checkpoints/capture.js";
 import type { EntryList } from "../../checkpoints/entry-list.js";
 import type { BytePath } from "../../core/paths.js";
 import { DEFAULT_FOLDER, type Entry } from "../../files/entry.js";
@@ -10,19 +9,10 @@ import type { Repository } from "../../files/repository.js";
 import { NO_STAMP } from "../../files/stamp.js";
 import type { Oid } from "../../git/objects.js";
 import type { ObjectPool } from "../../store/object-pool.js";
-import { planForm } from "./become.js";
-import type { Form } from "./form.js";
-import type { Here } from "./here.js";
 import { splitEdits } from "./trees.js";
-import type { Workbench } from "./workbench.js";
 
-/** What a capture would give if the workspace became `form`. Nothing is written to the workspace. */
-export async function snapshotOf(bench: Workbench, here: Here, form: Form): Promise<Snapshot> {
-  const { wanted, git } = await planForm(bench, here, form);
-  return { files: await editFolder(bench.held.objects, here.present.snapshot.files, wanted), git, anchor: form.anchor };
-}
-
-async function editFolder(
+/** A stored folder as it would be after these edits. */
+export async function editFolder(
   objects: ObjectPool,
   stored: StoredFolder | undefined,
   edits: EntryList,
