@@ -172,12 +172,12 @@ test("a file that is ignored after it was sent is no longer reachable on the rem
   expect(net.holds("TOKEN")).toBe(false);
 });
 
-test("an LFS file travels through LFS", async () => {
-  const files = { ...FILES, ".gitattributes": "*.bin filter=lfs -text\n" };
+test("an LFS file travels through LFS, by a rule that arrives with it", async () => {
+  const files = { ...FILES, ".gitattributes": "a.txt eol=crlf\n" };
   const net = fleet({ files });
   const lfs = "-c filter.lfs.process='git-lfs filter-process'";
   const here = await (await net.machine("laptop", lfs)).newWorkspace("auth");
-  here.write({ "model.bin": "WEIGHTS".repeat(1000) });
+  here.write({ ".gitattributes": "*.bin filter=lfs -text\n", "model.bin": "WEIGHTS".repeat(1000), "a.txt": "lf\n" });
   await here.workspace.send();
   const there = await (await net.machine("box", lfs)).take();
   expect([net.holds("WEIGHTS"), there.files()]).toEqual([false, here.files()]);

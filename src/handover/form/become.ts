@@ -9,7 +9,7 @@ import { DEFAULT_FOLDER, gitModeOf } from "../../files/entry.js";
 import { Mode, type Oid } from "../../git/objects.js";
 import { findConversions } from "./conversions.js";
 import { findExposed } from "./exposed.js";
-import type { Leaves } from "./filters.js";
+import type { Leaves, Rules } from "./filters.js";
 import { attributeFilesAbove, commitsOf, type Form } from "./form.js";
 import { checkAgainstDisk, type Here } from "./here.js";
 import { requireSafe, safeChanges } from "./safety.js";
@@ -102,9 +102,9 @@ async function checkOut(
 }
 
 /** Git is spared where no rule can touch a file, and the one that it replaces gives the permissions. */
-async function toContent(bench: Workbench, present: Capture, leaves: Leaves, rules: Leaves): Promise<EntryList> {
+async function toContent(bench: Workbench, present: Capture, leaves: Leaves, rules: Rules): Promise<EntryList> {
   const wanted: EntryList = new Map();
-  const { mayRewrite, mayAddCarriageReturns } = await findConversions(bench, [...leaves.keys()], rules);
+  const { mayRewrite, mayAddCarriageReturns } = await findConversions(bench, [...leaves.keys()], rules.files);
   // Git knows only the executable bit, so the other permissions stay as they are here.
   const modeToKeep = (path: BytePath, gitMode: number) => {
     const before = present.nodes.entry(path);
@@ -123,14 +123,13 @@ async function toContent(bench: Workbench, present: Capture, leaves: Leaves, rul
   return wanted;
 }
 
-/** The arriving `.gitattributes`. An empty one stands for each that goes, or git would read it from the disk. */
-async function findRules({ objects }: Workbench, from: Oid, to: Oid, paths: readonly BytePath[]) {
-  const rules = new Map<BytePath, Leaf>();
+async function findRules({ objects }: Workbench, from: Oid, to: Oid, paths: readonly BytePath[]): Promise<Rules> {
+  const files = new Map<BytePath, Leaf>();
+  let areOnDisk = true;
   for (const path of attributeFilesAbove(paths)) {
     const leaf = leafOf(await findInTree(objects, to, path));
-    if (leaf) rules.set(path, leaf);
-    else if (await findInTree(objects, from, path))
-      rules.set(path, { mode: Mode.file, oid: objects.add("blob", Buffer.alloc(0)) });
+    if (leaf) files.set(path, leaf);
+    areOnDisk &&= sameLeaf(leaf, await findInTree(objects, from, path));
   }
-  return rules;
+  return { files, areOnDisk };
 }

@@ -25,6 +25,12 @@ export interface CleanRequest {
   readonly namesOnly?: boolean;
 }
 
+/** The `.gitattributes` that govern a checkout. */
+export interface Rules {
+  readonly files: Leaves;
+  readonly areOnDisk: boolean;
+}
+
 const PASSAGE = { clean: "put into Git's form", smudge: "checked out" };
 
 const SCRATCH_INDEX = {
@@ -63,14 +69,18 @@ export class Filters {
     });
   }
 
-  /** What a checkout would write for each leaf, put into the store. `rules` are the `.gitattributes` that apply. */
-  async smudge(leaves: Leaves, rules: Leaves): Promise<Map<BytePath, Content>> {
+  /** What a checkout would write for each leaf, put into the store. */
+  async smudge(leaves: Leaves, rules: Rules): Promise<Map<BytePath, Content>> {
     const written = new Map<BytePath, Content>();
     if (leaves.size === 0) return written;
-    const entries = new Map([...rules, ...leaves]);
+    const entries = new Map([...rules.files, ...leaves]);
     await this.objects.publish({ blobs: [...entries.values()].map(({ oid }) => oid) });
     return this.withScratch("smudge", entries, async (git, { tree }) => {
-      await git.run(["checkout-index", `--prefix=${tree}/`, "-z", "--stdin"], { input: joinPaths([...leaves.keys()]) });
+      // Git prefers the attributes on disk to those in the index, so it must not see old ones.
+      const runner = rules.areOnDisk ? git : await this.layOut(git, tree, new Map());
+      await runner.run(["checkout-index", `--prefix=${tree}/`, "-z", "--stdin"], {
+        input: joinPaths([...leaves.keys()]),
+      });
       for (const path of leaves.keys()) {
         const entry = await inspect({ ...this.held, root: toBytePath(tree) }, path);
         if (!isContent(entry)) {
@@ -116,6 +126,7 @@ export class Filters {
 
   /** Writes stored files into a work tree of their own, and gives a git that works there. */
   private async layOut(git: Git, tree: string, stored: ReadonlyMap<BytePath, Oid>): Promise<Git> {
+    mkdirSync(tree);
     for (const [path, oid] of stored) {
       mkdirSync(onDisk(toBytePath(tree), parentOf(path)), { recursive: true });
       await this.held.objects.writeTo(onDisk(toBytePath(tree), path), oid, 0o600);
