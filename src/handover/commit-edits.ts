@@ -15,6 +15,8 @@ import { checkNested } from "./nested.js";
 import { findUnread, type Unread } from "./outgoing.js";
 import { requireFiltered } from "./plain-text.js";
 
+const INTEND_TO_ADD = ["--literal-pathspecs", "add", "-N", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul"];
+
 /** What is left to commit, found under the lock. The commit is made without it, since a hook may call Coppice. */
 export interface Edits {
   readonly present: Capture;
@@ -72,15 +74,7 @@ export async function commitEdits({ git, local }: Edits, message: string): Promi
       .run(["update-index", "--force-remove", "-z", "--stdin"], { input: joinPaths(paths) });
   await unstage(local.withheld.map(({ path }) => path));
   try {
-    const intend = [
-      "--literal-pathspecs",
-      "add",
-      "--intent-to-add",
-      "--sparse",
-      "--pathspec-from-file=-",
-      "--pathspec-file-nul",
-    ];
-    if (local.untracked.length > 0) await git.run(intend, { input: joinPaths(local.untracked) });
+    if (local.untracked.length > 0) await git.run(INTEND_TO_ADD, { input: joinPaths(local.untracked) });
     await git.run(["commit", "--all", "--quiet", "--file=-"], { input: message });
   } catch (cause) {
     if (!isGitFailure(cause)) throw cause;

@@ -13,7 +13,7 @@ import { type Form, workOf } from "./form/form.js";
 import type { Here } from "./form/here.js";
 import { readPresent } from "./form/read.js";
 import { diffTrees } from "./form/trees.js";
-import { atWorkbench, pushSide, together, type Workbench } from "./form/workbench.js";
+import { atWorkbench, forPushing, together, type Workbench } from "./form/workbench.js";
 import { wrapHistory } from "./history.js";
 import { checkNested } from "./nested.js";
 import { findUnread, listLeft, prepareForPush, wrap } from "./outgoing.js";
@@ -38,7 +38,8 @@ const LONGEST_CHAIN = 64;
 export async function send(context: ProjectContext, name: string, options: SendOptions): Promise<SendResult> {
   if (options.delete && options.history)
     throw new CoppiceError("usage", "--delete cannot be combined with --history.", { hint: "Leave one out." });
-  return atWorkbench(context, name, options, (bench) => (options.delete ? withdraw : sendWork)(bench, options));
+  const work = options.delete ? withdraw : sendWork;
+  return atWorkbench(context, name, options, async (bench) => work(await forPushing(bench), options));
 }
 
 /** A turn has ended well whether or not this works, so a failure becomes a notice. */
@@ -47,7 +48,7 @@ export async function sendAfterTurn(context: ProjectContext, name: string, optio
   await atWorkbench(context, name, options, async (bench) => {
     const { ledger } = bench.held;
     if (ledger.state.anchor === undefined) return;
-    const message = await sendWork(bench, {}).then(wordShortfall, (error) => {
+    const message = await sendWork(await forPushing(bench), {}).then(wordShortfall, (error) => {
       const { message, hint } = explain(error);
       return `The last turn was not sent. ${message} ${hint}`;
     });
@@ -64,8 +65,7 @@ function wordShortfall({ kind }: SendResult): string | undefined {
 }
 
 async function sendWork(bench: Workbench, options: SendOptions): Promise<SendResult> {
-  const { held } = bench;
-  const remote = await pushSide(bench);
+  const { held, remote } = bench;
   const ref = handoverRef(held.name);
   await readSettledHead(bench, "rebase");
   const anchor = requireAnchor(bench);
@@ -95,8 +95,7 @@ async function sendWork(bench: Workbench, options: SendOptions): Promise<SendRes
 
 /** Undefined if the remote does not hold what `claim` says. */
 async function pushWork(bench: Workbench, here: Here, claim: Claim, options: SendOptions): Promise<Pushed | undefined> {
-  const { held } = bench;
-  const remote = await pushSide(bench);
+  const { held, remote } = bench;
   const { ledger } = held;
   const { tip, last } = claim;
   const ref = handoverRef(held.name);
@@ -131,8 +130,7 @@ async function pushWork(bench: Workbench, here: Here, claim: Claim, options: Sen
 }
 
 async function withdraw(bench: Workbench, options: SendOptions): Promise<SendResult> {
-  const { held } = bench;
-  const remote = await pushSide(bench);
+  const { held, remote } = bench;
   const ref = handoverRef(held.name);
   const facts = { remote: remote.name, ref, untracked: [], left: [] };
   const [tip] = await remote.tips(ref);
@@ -147,8 +145,7 @@ async function withdraw(bench: Workbench, options: SendOptions): Promise<SendRes
 
 /** Refuses to replace a hand-over that this machine has not seen, unless it holds this very `work`. */
 async function claimRef(bench: Workbench, tip: Oid | undefined, options: SendOptions, work?: string): Promise<Claim> {
-  const { held, objects, git } = bench;
-  const remote = await pushSide(bench);
+  const { held, remote, objects, git } = bench;
   const { last } = await settlePush(held, remote.name, tip);
   if (tip === undefined) return { tip };
   if (tip === last?.commit) return { tip, last };
@@ -174,7 +171,7 @@ function overtaken({ held, remote }: Workbench): CoppiceError {
   });
 }
 
-/** A chain ends at a commit, a deletion and a new attribute: what is ignored or filtered from now on must not stay on the remote. */
+/** A chain ends at a commit, a deletion or a new attribute: what is ignored or filtered now must leave the remote. */
 async function linkTo(
   { objects }: Workbench,
   commit: Oid,

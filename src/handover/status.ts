@@ -8,7 +8,7 @@ import type { Oid } from "../git/objects.js";
 import { handoverRef, recordOf, settlePush } from "./exchanges.js";
 import { workOf } from "./form/form.js";
 import { readPresent, surveyPresent } from "./form/read.js";
-import { pushSide, type Workbench, withWorkbench } from "./form/workbench.js";
+import { forPushing, type Workbench, withWorkbench } from "./form/workbench.js";
 import { findUnread } from "./outgoing.js";
 import type { HandoverStatus } from "./public.js";
 
@@ -32,7 +32,7 @@ export async function viewRemote(
       const { last, pushing } = recordOf(state, name);
       return last ?? pushing;
     });
-    return remote === undefined ? undefined : withWorkbench(held, { remote }, pushSide);
+    return remote === undefined ? undefined : (await withWorkbench(held, { remote }, forPushing)).remote;
   });
   if (asked === undefined) return undefined;
   const remote = asked.name;

@@ -18,7 +18,7 @@ import {
 } from "./anchor.js";
 import { checkCommit, checkMessage, commitEdits, findEdits, saveBeforeCommit, uncommitted } from "./commit-edits.js";
 import { withBranchTips, withNews } from "./exchanges.js";
-import { atWorkbench, pushSide, together, type Workbench } from "./form/workbench.js";
+import { atWorkbench, forPushing, together, type Workbench } from "./form/workbench.js";
 import { listLeft } from "./outgoing.js";
 import type { SubmitOptions, SubmitResult } from "./public.js";
 import { openPullRequest } from "./pull-request.js";
@@ -29,7 +29,9 @@ import { strandRemoteTip } from "./stranding.js";
 export async function submit(context: ProjectContext, name: string, options: SubmitOptions): Promise<SubmitResult> {
   const { message, dryRun, signal } = options;
   checkMessage(message);
-  const { edits, ref, tip, remote } = await atWorkbench(context, name, options, (bench) => inspect(bench, options));
+  const { edits, ref, tip, remote } = await atWorkbench(context, name, options, async (bench) =>
+    inspect(await forPushing(bench), options),
+  );
   if (edits.paths.length > 0 && !dryRun) await commitEdits(edits, message as string);
 
   const { submitted, strandedRef } = await atWorkbench(context, name, options, async (bench) => {
@@ -63,8 +65,7 @@ export async function submit(context: ProjectContext, name: string, options: Sub
 
 /** Makes every refusal that can be made before anything is committed. */
 async function inspect(bench: Workbench, options: SubmitOptions) {
-  const { held } = bench;
-  const remote = await pushSide(bench);
+  const { held, remote } = bench;
   const head = await readSettledHead(bench, "any");
   const anchor = requireAnchor(bench);
   await requireProof(bench, anchor, head, options.dryRun);
@@ -106,8 +107,7 @@ async function claimBranch(
   { tip, anchor, head }: { tip: Oid; anchor: Oid; head: Head },
   { replace }: SubmitOptions,
 ): Promise<void> {
-  const { held, objects } = bench;
-  const remote = await pushSide(bench);
+  const { held, remote, objects } = bench;
   const isOwn = tip === head.commit || held.ledger.state.handover?.branchTips?.includes(tip);
   if (!isOwn || !objects.isInRepository(tip)) await remote.fetch(tip);
   if (isOwn || (await surelyContains(remote, head.commit as Oid, tip))) return;

@@ -50,7 +50,7 @@ const templates = new Map();
 
 /** A repository whose main has three commits, and whose first commit also begins an old line, `old`; and its remote. */
 function templateOf({ files = FILES, prepare = "", init = "" }) {
-  const key = JSON.stringify([files, prepare, init]);
+  const key = JSON.stringify([tmpdir(), files, prepare, init]);
   if (templates.has(key)) return templates.get(key);
   const seed = new Folder(join(mkdtempSync(join(tmpdir(), "fleet-")), "seed"));
   seed.write(files);

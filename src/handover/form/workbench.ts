@@ -55,9 +55,10 @@ export async function withWorkbench<T>(
   }
 }
 
-/** The remote as a push finds it. With a `pushurl`, as for a fork, that is not where a fetch looks. */
-export async function pushSide({ remote, settings }: Workbench): Promise<Remote> {
-  return remote.at(await settings.pushUrlOf(remote.name));
+/** The same bench, with the remote as a push finds it. With a `pushurl`, as for a fork, a fetch looks elsewhere. */
+export async function forPushing(bench: Workbench): Promise<Workbench> {
+  const { remote, settings } = bench;
+  return { ...bench, remote: remote.at(await settings.pushUrlOf(remote.name)) };
 }
 
 /** As `Promise.all`, but none is still running when it fails, since the lock must outlast them. */
