@@ -27,7 +27,7 @@ import { isOccupied, type NewWorkspace, type Origin, planWorkspace } from "./pla
 import { leasePorts, readLeases } from "./ports.js";
 import { isMissing, repositoryOf, type WorkspaceEntry, type WorkspaceType } from "./registry.js";
 import { markSetupPending, runPendingSetup, type ScriptOptions, type ScriptResult } from "./scripts.js";
-import { handOverCache, type Prepared } from "./spares.js";
+import type { Prepared } from "./spares.js";
 import { Staging } from "./staging.js";
 import type { SubmoduleState } from "./submodules.js";
 
@@ -185,15 +185,11 @@ async function build(
   // After a checkout each sync is slow. But an earlier folder's records must outlive a checkout that fails.
   const early = existsSync(recordsFolder(store, name)) ? undefined : startRecords();
   const settled = Promise.allSettled([early]);
-  const prepared = await prepareCheckout(
-    context,
-    store,
-    { name, commit, mirror, kin: forkedOf(context, plan) },
-    options,
-  ).catch((error) => settled.then(() => Promise.reject(error)));
+  const preparing = prepareCheckout(context, store, { name, commit, mirror, kin: forkedOf(context, plan) }, options);
+  const prepared = await preparing.catch((error) => settled.then(() => Promise.reject(error)));
   const { staging, copies, submodules } = prepared;
   return staging.orDiscard(async () => {
-    handOverCache(store, staging, name);
+    staging.handOverCache(name);
     const started = early ?? startRecords();
     if (plan.fork) await started.then(() => becomeFork(staging, plan, options));
     // The one waits for the disk while the other reads folders.

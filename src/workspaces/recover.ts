@@ -18,7 +18,7 @@ import type { ProjectContext } from "./context.js";
 import { fillIn } from "./fill-in.js";
 import { isOccupied, requireNotNested } from "./plan.js";
 import { leasePorts } from "./ports.js";
-import { isDamage } from "./read-back.js";
+import { findUnreadable, isDamage } from "./read-back.js";
 import { type BranchPlan, type Comeback, describeComeback, planBranch, rebuildMissing } from "./rebuild.js";
 import { isMissing, linksOf, markAllocated, type WorkspaceEntry } from "./registry.js";
 import { markSetupPending, runPendingSetup, type ScriptOptions, type ScriptResult } from "./scripts.js";
@@ -138,21 +138,25 @@ async function refill(context: ProjectContext, store: Store, removal: Removal, o
   const archive = archiveOf(context.layout, removal);
   const wasSifted = existsSync(archive.sifted);
   if (wasSifted) renameSync(archive.sifted, archive.sifting);
+  const isWhole = !existsSync(archive.sifting);
+  const ref = refPrefix(entry.name) + checkpoint;
+  const snapshot = await readLastSnapshot(context, removal, options);
+  if (snapshot === undefined) {
+    if (isWhole) return false;
+    throw new CoppiceError("damaged", `The store has lost ${entry.name}@${checkpoint}.`, {
+      hint: `The files that no checkpoint covered are still in ${archive.files}.`,
+    });
+  }
   try {
-    const snapshot = await readLastSnapshot(context, removal, options);
-    if (snapshot === undefined)
-      throw new CoppiceError("damaged", `The store has lost ${entry.name}@${checkpoint}.`, {
-        hint: `The files that no checkpoint covered are still in ${archive.files}.`,
-      });
     if (!wasSifted) await sift(context, archive, snapshot, "caches", options);
     const root = toBytePath(archive.files);
     await context.withObjects(options, ({ objects, pace }) => fillIn(root, snapshot.files, objects, pace));
     if (entry.registration === undefined) return true;
-    const commits = await store.git.lines(["rev-parse", `${refPrefix(entry.name)}${checkpoint}^@`]);
+    const commits = await store.git.lines(["rev-parse", `${ref}^@`]);
     await bringIntoProject(context, { commits, others: snapshot.git ? [snapshot.git.index] : [] }, undefined, options);
     return true;
   } catch (error) {
-    if (isDamage(error) && !existsSync(archive.sifting)) return false;
+    if (isWhole && isDamage(error) && (await findUnreadable(store, [ref])).length > 0) return false;
     throw error;
   }
 }

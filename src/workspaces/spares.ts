@@ -1,7 +1,6 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { capture } from "../checkpoints/capture.js";
-import { statCacheOf } from "../checkpoints/ledger-access.js";
 import { CoppiceError, ifExists } from "../core/errors.js";
 import { type OperationOptions, Pace, throwIfAborted } from "../core/pace.js";
 import { readHead, sameHead } from "../git/head.js";
@@ -130,14 +129,6 @@ export async function prepareWorktree(
   });
 }
 
-/** Gives a workspace the stat cache that its folder got as a spare. */
-export function handOverCache(store: Store, staging: Staging, name: string): void {
-  const [from, to] = [statCacheOf(store, staging.recordsName), statCacheOf(store, name)];
-  mkdirSync(dirname(to), { recursive: true });
-  if (existsSync(from)) renameSync(from, to);
-  else rmSync(to, { force: true });
-}
-
 async function claimSpare(context: ProjectContext, store: Store, id: string): Promise<Spare | undefined> {
   const staging = await Staging.claim(context, store, id);
   if (staging === undefined) return undefined;
@@ -154,12 +145,8 @@ async function keepIfWorkedIn(context: ProjectContext, spare: Spare, options: Wa
   const { staging } = spare;
   try {
     if ((await hasOwnHead(spare)) && (await hasOwnFiles(spare, options))) return false;
-    await staging.moveTo(
-      entryAt(context.layout, staging.id, "worktree"),
-      "new",
-      [{ kind: "write", path: staging.readyFile }],
-      options,
-    );
+    const entry = entryAt(context.layout, staging.id, "worktree");
+    await staging.moveTo(entry, "new", [{ kind: "write", path: staging.readyFile }], options);
     return true;
   } catch (error) {
     staging.release();

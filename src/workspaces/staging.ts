@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { basename, dirname, join } from "node:path";
-import { recordsFolder } from "../checkpoints/ledger-access.js";
+import { recordsFolder, statCacheOf } from "../checkpoints/ledger-access.js";
 import { Session } from "../checkpoints/session.js";
 import { ifExists } from "../core/errors.js";
 import { type GitLocation, gitAt, locateCheckout, readLine } from "../git/location.js";
@@ -96,6 +96,14 @@ export class Staging {
   /** For capturing the folder before it is in its place, under the records of `name`. Close it before the move. */
   openSession(name: string): Session {
     return new Session(this.context, { name, path: this.path, commonDir: this.location.commonDir });
+  }
+
+  /** Gives a workspace the stat cache that its folder got as a spare. */
+  handOverCache(name: string): void {
+    const [from, to] = [statCacheOf(this.store, this.recordsName), statCacheOf(this.store, name)];
+    mkdirSync(dirname(to), { recursive: true });
+    if (existsSync(from)) renameSync(from, to);
+    else rmSync(to, { force: true });
   }
 
   addWorktree(commit: Oid): Promise<void> {
