@@ -59,8 +59,8 @@ function* checkLinks(context: ProjectContext, entry: WorkspaceEntry): Iterable<P
   const owner = ownerOf(path);
   if (owner === repository.commonDir) return;
   if (owner !== undefined || (entry.type === "clone") !== !registration || (registration && isInUse(registration))) {
-    const message = `${path} is not workspace "${name}", but a checkout of its own or another's.`;
-    yield { area, message, hint: `Move it away, and \`coppice recover ${name}\` gives the last checkpoint.` };
+    const message = `The checkout in the place of workspace "${name}", ${path}, belongs ${owner ? `to ${owner}` : "elsewhere"}.`;
+    yield { area, message, hint: `Once that place is free, \`coppice recover ${name}\` gives the last checkpoint.` };
     return;
   }
   const repair = async () => {

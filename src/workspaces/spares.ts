@@ -134,7 +134,8 @@ async function claimSpare(context: ProjectContext, store: Store, id: string): Pr
   if (staging === undefined) return undefined;
   try {
     const readiness: Readiness = JSON.parse(readFileSync(staging.readyFile, "utf8"));
-    if (locateCheckout(staging.path)) return { ...readiness, staging };
+    // In a copy of the project, it still belongs to the original.
+    if (locateCheckout(staging.path)?.commonDir === context.repository.commonDir) return { ...readiness, staging };
   } catch {}
   await staging.discard();
   return undefined;

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { capture, type GitState } from "../checkpoints/capture.js";
 import { compare, TreeReader } from "../checkpoints/compare.js";
-import type { LockedWorkspace } from "../checkpoints/locked-workspace.js";
+import type { Checkout, LockedWorkspace } from "../checkpoints/locked-workspace.js";
 import { ifExists } from "../core/errors.js";
 import type { Pace } from "../core/pace.js";
 import { ancestorsOf, type BytePath, isText, nameOf, onDisk, toBytePath, toText } from "../core/paths.js";
@@ -71,12 +71,8 @@ export class SharedTrees {
   }
 }
 
-/** Looks only at what has changed since `earlier`, where it can. Undefined means that git does it better. */
-export async function surveyEdits(
-  held: LockedWorkspace,
-  trees: SharedTrees,
-  earlier?: Tally,
-): Promise<Survey | undefined> {
+/** Looks only at what has changed since `earlier`, where it can. */
+export async function surveyEdits(held: LockedWorkspace, trees: SharedTrees, earlier?: Tally): Promise<Survey> {
   const { snapshot, nodes } = await capture(held, { full: false });
   const { files } = snapshot;
   const { index, head } = snapshot.git as GitState;
@@ -87,7 +83,8 @@ export async function surveyEdits(
   const source = trees.sourceFor(held);
   const layers = (await listFolder(source, { tree: index })).folders;
   // In a sparse checkout every absent file would be a suspect.
-  if (head.commit === undefined || [...layers.keys()].some((name) => name !== layerName(0))) return undefined;
+  if (head.commit === undefined || [...layers.keys()].some((name) => name !== layerName(0)))
+    return { ...(await askGit(held.checkout as Checkout)), of };
   const base = { tree: decodeCommit(await source.read(head.commit)).tree };
   const changedSince = async (from: StoredFolder) =>
     (await compare(source, from, { tree: of.tree })).map(({ path }) => path);

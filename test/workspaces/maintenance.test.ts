@@ -269,10 +269,12 @@ test("doctor ties a copy of a project to its own workspaces, and follows one tha
   const fix = await repo.newWorkspace();
   fix.sh("git commit -q --allow-empty -m work; echo edit > a.txt");
   const state = fix.state();
+  await repo.project.spares(1);
   repo.sh('cp -a "$PWD" ../copy; cp -a "$PWD.workspaces" ../copy.workspaces');
   const copy = await repo.beside("copy").open();
   expect((await copy.project.doctor()).kind).toBe("repaired");
   expect((await copy.project.removeWorkspace("fix")).path).toBe(repo.beside("copy.workspaces/fix").path);
+  expect((await copy.project.createWorkspace("next")).spare).toBe(false);
 
   repo.sh('cp -a "$PWD" ../sharing; ln -s "$PWD.workspaces" ../sharing.workspaces');
   const sharing = await repo.beside("sharing").open();
