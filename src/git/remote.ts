@@ -53,6 +53,7 @@ export class Remote {
     return pushUrl === undefined ? this : new Remote(this, this.name, pushUrl);
   }
 
+  /** The same remote, reached by another git. */
   through(git: Git): Remote {
     return new Remote({ git, commonDir: this.commonDir }, this.name, this.address);
   }

@@ -41,7 +41,7 @@ export interface SendResult {
   readonly untracked: readonly NamedPath[];
   /** What stayed on this machine. */
   readonly left: readonly LeftBehind[];
-  /** The earlier checkpoints that went, and those whose commits hold a private or ignored file. */
+  /** The earlier checkpoints that went, and those that could not without a secret or a paused rebase. */
   readonly history?: { readonly sent: readonly number[]; readonly withheld: readonly number[] };
   /** Holds what `replace` overwrote. */
   readonly strandedRef?: string;
@@ -141,6 +141,7 @@ export interface SubmitResult {
   readonly committed: readonly NamedPath[];
   /** What was not committed, ignored files aside. */
   readonly left: readonly LeftBehind[];
+  /** Holds the tip that was replaced, if the branch no longer has all of its patches. */
   readonly strandedRef?: string;
   readonly pullRequest?: { readonly kind: "opened" | "existing"; readonly url: string };
 }

@@ -32,8 +32,8 @@ test("a merge that is made without git gives git's own tree", async () => {
 
   const merges = [];
   for (const [first, ours, theirs] of fc.sample(fc.tuple(edits(12), edits(4), edits(4)), {
-    seed: 4,
-    numRuns: Number(process.env.RUNS ?? 1500),
+    seed: Number(process.env.SEED ?? 4),
+    numRuns: 1500,
   })) {
     const from = await edited(objects.emptyTree, first);
     const [to, onto] = [await edited(from, ours), await edited(from, theirs)];

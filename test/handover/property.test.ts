@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { fleet } from "./fleet.js";
 
-const RUNS = Number(process.env.PROPERTY_RUNS ?? 3);
+const SEEDED = { seed: Number(process.env.SEED ?? 4), numRuns: Number(process.env.RUNS ?? 3) };
 const FILES = ["a.txt", "src/b.txt", "new.txt", "deep/new.txt"];
 
 const step = fc.record({
@@ -70,5 +70,5 @@ test("no edit is ever unrecoverable, whatever three machines do in whatever orde
       if ((await folder.workspace.status()).handover.kind === "sent")
         expect(folder.state(), `machine ${at}`).toEqual(folders[0].state());
   });
-  await fc.assert(property, { seed: 4, numRuns: RUNS, endOnFailure: true });
+  await fc.assert(property, { ...SEEDED, endOnFailure: true });
 }, 600_000);

@@ -51,11 +51,7 @@ export async function readPresent(bench: Workbench, present: Capture, { namesOnl
   if (known && sameSnapshot(known.snapshot, snapshot)) return known.form;
   const survey = await surveyPresent(bench, present);
   const files = survey.changes.filter(({ after }) => isFile(after));
-  const indexed = await findIndexed(
-    bench,
-    survey.staged,
-    files.map(({ path }) => path),
-  );
+  const indexed = await findIndexed(bench, survey.staged, pathsOf(files));
   const paths = await findConvertible(bench, present, files, indexed);
   const form = await finishForm(bench, snapshot, survey, await bench.filters.clean({ paths, indexed, namesOnly }));
   if (!namesOnly) lastRead.set(bench, { snapshot, form });
@@ -64,7 +60,7 @@ export async function readPresent(bench: Workbench, present: Capture, { namesOnl
 
 /** The files that git must put into its form. Small ones that no rule can touch are in it already. */
 async function findConvertible(bench: Workbench, { nodes }: Capture, files: readonly LeafChange[], indexed: Leaves) {
-  const paths = files.map(({ path }) => path);
+  const paths = pathsOf(files);
   if (files.length === 0 || files.length > FEW_FILES || (await findConversions(bench, paths, indexed)).mayRewrite)
     return paths;
   const isInForm = async ({ path, before, after }: LeafChange) =>
@@ -90,14 +86,11 @@ export async function readPast(
 ): Promise<LocalForm> {
   const { filters, objects } = bench;
   const changes = survey.changes.filter(({ after }) => isFile(after));
-  const filteredToday = await findDrivers(
-    bench,
-    changes.map(({ path }) => path),
-  );
+  const filteredToday = await findDrivers(bench, pathsOf(changes));
   const cleaned: TreeEdits = new Map();
   for (const isFiltered of [true, false]) {
     const group = changes.filter(({ path }) => filteredToday.has(path) === isFiltered);
-    const paths = group.map(({ path }) => path);
+    const paths = pathsOf(group);
     const stored = new Map<BytePath, Oid>();
     for (const path of attributeFilesAbove(paths)) {
       const leaf = await findInTree(objects, (isFiltered ? today : snapshot).files.tree, path);
@@ -117,13 +110,10 @@ export async function surveySnapshot(bench: Workbench, snapshot: Snapshot): Prom
   const disk = new TreeReader(objects, snapshot.files);
   const headTree = await objects.treeOf(head.commit);
   const isOnDisk = async (path: BytePath) => (await disk.entry(path)) !== undefined;
-  const split = await splitIndex(
-    objects,
-    { index, headTree },
-    { isOnDisk, isPrivate: await privacyOf(bench, headTree) },
-  );
+  const isPrivate = await privacyOf(bench, headTree);
+  const split = await splitIndex(objects, { index, headTree }, { isOnDisk, isPrivate });
   const isExposed = exposureOf(bench.held);
-  const marked = new Set(split.marks.map(({ path }) => path));
+  const marked = new Set(pathsOf(split.marks));
   const left = new Map<BytePath, LeftBehindReason>(split.withheld.map(({ path }) => [path, "private"]));
 
   const isOwnFolder = async (path: BytePath, before: Leaf | undefined) => {
@@ -171,14 +161,14 @@ async function finishForm(
   const edits: TreeEdits = new Map(
     changes.map(({ path, after }) => [path, cleaned.has(path) ? cleaned.get(path) : after]),
   );
-  const marked = new Set(survey.marks.map(({ path }) => path));
+  const marked = new Set(pathsOf(survey.marks));
   return {
     ...survey,
     head,
     anchor,
     files: await editTree(objects, survey.staged, edits),
     paused: paused && (JSON.parse(`${await objects.read(paused.oid)}`) as Paused),
-    untracked: changes.filter(({ path, before }) => !before && !marked.has(path)).map(({ path }) => path),
+    untracked: pathsOf(changes.filter(({ path, before }) => !before && !marked.has(path))),
   };
 }
 
@@ -189,6 +179,10 @@ export async function findIndexed({ objects }: Workbench, staged: Oid, paths: re
     if (leaf) indexed.set(path, leaf);
   }
   return indexed;
+}
+
+function pathsOf(items: readonly { path: BytePath }[]): BytePath[] {
+  return items.map(({ path }) => path);
 }
 
 /** Filters and line endings make a file differ from its blob. The index knows if it has not changed since git saw it. */
