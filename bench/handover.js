@@ -22,6 +22,7 @@ async function serve(folder) {
   await once(probe.close(), "close");
   const place = ["--listen=127.0.0.1", `--port=${port}`, `--base-path=${folder}`];
   const daemon = spawn("git", ["daemon", "--verbose", "--export-all", "--enable=receive-pack", ...place]);
+  process.once("exit", () => daemon.kill());
   // Its first line says that it is ready.
   await once(daemon.stderr, "data");
   daemon.stderr.resume();
