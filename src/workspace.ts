@@ -30,7 +30,7 @@ import { type Notice, newestId } from "./checkpoints/state.js";
 import { readTurn } from "./checkpoints/turns/changes.js";
 import { Conversation } from "./checkpoints/turns/conversation.js";
 import { runTurn, type TurnContext, type TurnResult } from "./checkpoints/turns/run.js";
-import { visibleChanges } from "./checkpoints/visible-changes.js";
+import { endAtCheckpoint, endAtPresent, visibleChanges } from "./checkpoints/visible-changes.js";
 import { CoppiceError, explained } from "./core/errors.js";
 import { collect, type Output } from "./core/output.js";
 import type { OperationOptions } from "./core/pace.js";
@@ -281,8 +281,10 @@ export class Workspace {
       const lastId = newestId(held.ledger.state) ?? 0;
       if (!from && lastId === 0) throw noSuchCheckpoint({ workspace: this.name });
       const before = await readCheckpoint(held, from ?? { workspace: this.name, id: lastId });
-      const after = to ? await readCheckpoint(held, to) : await capture(held, { full: false });
-      return { own: await visibleChanges(held.objects, before.snapshot, after.snapshot, selection), incoming: [] };
+      const after = to
+        ? await endAtCheckpoint(held.objects, await readCheckpoint(held, to))
+        : endAtPresent(held.root, (await capture(held, { full: false })).snapshot);
+      return { own: await visibleChanges(held.objects, before.snapshot, after, selection), incoming: [] };
     };
   }
 }

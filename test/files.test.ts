@@ -227,6 +227,19 @@ withAndWithoutWatcher("what cannot be saved", (options) => {
     });
   });
 
+  test("a file that outgrows the limit, or goes unsaved, makes a revert or a restore partial", async () => {
+    const repo = await sandbox(options, { "coppice.toml": "max-file-mib = 0.001", grows: "1" });
+    repo.write({ goes: "x".repeat(2000) });
+    const turn = await repo.turn("mv goes grows; touch new");
+    expect((await repo.workspace.diff({ turn })).files).toMatchObject([
+      { path: "goes", status: "deleted", skipped: "too-large" },
+      { path: "grows", status: "modified", skipped: "too-large" },
+      { path: "new", status: "added" },
+    ]);
+    for (const result of [await repo.workspace.revert(turn), await repo.workspace.restore(1)])
+      expect([result.kind, paths(result.blocked), repo.exists("new")]).toEqual(["partial", ["goes", "grows"], false]);
+  });
+
   test("what is in the way and cannot be saved is left alone, and the restore is partial", async () => {
     const repo = await sandbox(options, { a: "1", b: "2", c: "3", d: "4" });
     const id = await repo.checkpoint();
@@ -265,6 +278,26 @@ withAndWithoutWatcher("nested repositories", (options) => {
     expect((await repo.workspace.restore(id)).left).toEqual([{ path: "vendor/later", reason: "repository" }]);
     expect(repo.beside("my prøject/vendor/later").state()).toEqual(later);
     expect(repo.exists("vendor/loose")).toBe(false);
+  });
+
+  test("one that git cannot open is a plain folder, and one that has lost its .git is named", async () => {
+    const repo = await sandbox(options);
+    repo.sh("git init -q inner; echo 1 > inner/x");
+    const id = await repo.checkpoint();
+    repo.sh("git -C inner config core.repositoryformatversion 9; echo 2 > inner/y");
+    await repo.expectRoundTrip("rm inner/y");
+    repo.sh("rm -rf inner");
+    expect(paths((await repo.workspace.restore(id)).withoutGit)).toEqual(["inner"]);
+  });
+
+  test("a git folder under another name, and a worktree made later, are never written in", async () => {
+    const repo = await sandbox(options, { "inner/x": "1" });
+    repo.sh("mv .git gitdir; ln -s gitdir .git");
+    await repo.open(options);
+    const id = await repo.checkpoint();
+    repo.sh("git rm -rq inner; git commit -qm later; git worktree add -q inner");
+    const { files, blocked } = await repo.workspace.restore(id, { files: true });
+    expect([files, blocked]).toEqual([[], [{ path: "inner", reason: "repository" }]]);
   });
 
   test("a worktree of the same project inside this one belongs to its own workspace", async () => {

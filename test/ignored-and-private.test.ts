@@ -32,7 +32,7 @@ withAndWithoutWatcher("ignored files", (options) => {
     repo.sh("git config include.path ../../included");
     await repo.checkpoint();
     repo.sh('git config --file ../included core.excludesFile "$PWD/../rules"');
-    expect(paths((await repo.workspace.diff()).files)).toEqual(["x.tmp"]);
+    await expect(repo.workspace.show(await repo.checkpoint(), "x.tmp")).rejects.toMatchObject({ code: "not-found" });
   });
 
   test("negated rules and rules for folders only are git's to judge", async () => {
@@ -57,6 +57,17 @@ withAndWithoutWatcher("ignored files", (options) => {
     const repo = await sandbox(options, { ".gitignore": "*.log\n" });
     repo.sh("git config core.ignoreCase true; echo 1 > Kept.log; git add -f Kept.log; mv Kept.log kept.log");
     await repo.expectRoundTrip("echo 2 > kept.log");
+  });
+
+  test("a file that only comes to be ignored is not deleted, unlike one that goes too", async () => {
+    const repo = await sandbox(options);
+    repo.write({ "out/kept": "1", "out/gone": "1" });
+    const turn = await repo.turn("echo out > .gitignore; rm out/gone");
+    for (const range of [{ turn }, { from: 1 }, { from: 1, to: turn }])
+      expect(paths((await repo.workspace.diff(range)).files)).toEqual([".gitignore", "out/gone"]);
+    repo.write({ "out/kept": "2" });
+    expect((await repo.workspace.revert(turn)).kind).toBe("reverted");
+    expect([repo.read("out/kept"), repo.read("out/gone")]).toEqual(["2", "1"]);
   });
 
   test("edits and new files since the last checkpoint come back with undo", async () => {
@@ -96,6 +107,26 @@ withAndWithoutWatcher("private files", (options) => {
       files: [{ path: ".env", private: true }],
       patch: expect.not.stringContaining("secret"),
     });
+  });
+
+  test("a listed file stays private when its ignore rule goes, until it is staged", async () => {
+    const repo = await sandbox(options);
+    const id = await repo.checkpoint();
+    repo.write({ ".gitignore": "key.json", ".worktreeinclude": "key.json", "key.json": "secret" });
+    await repo.workspace.restore(id);
+    await repo.open(options);
+    expect((await repo.workspace.diff({ from: id })).files).toEqual([
+      { path: "key.json", status: "added", private: true },
+    ]);
+    repo.sh("git add key.json");
+    expect((await repo.workspace.diff({ from: id })).patch).toContain("+secret");
+  });
+
+  test("a private file's content is in no diff under another name", async () => {
+    const repo = await sandbox(options);
+    repo.write({ ".env": "secret" });
+    const { files, patch } = await repo.workspace.diff({ turn: await repo.turn("mv .env env.bak") });
+    expect([paths(files), patch.includes("secret")]).toEqual([[".env", "env.bak"], false]);
   });
 
   test("undo takes away a private file that a restore brought back", async () => {

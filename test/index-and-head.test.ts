@@ -188,6 +188,23 @@ withAndWithoutWatcher("kinds of repository", (options) => {
     },
   );
 
+  test("edits are seen where a sparse checkout widens, and under skip-worktree", async () => {
+    const repo = await sandbox(options, { "in/a": "1", "out/edited": "1\n", "out/same": "1", conf: "1" });
+    repo.sh("git sparse-checkout set in");
+    const turn = await repo.turn("git sparse-checkout disable; echo 2 >> out/edited");
+    expect((await repo.workspace.diff({ turn })).files).toMatchObject([{ path: "out/edited", additions: 1 }]);
+    expect((await repo.workspace.restore(1, { files: true })).files).toEqual([]);
+    repo.sh("git update-index --skip-worktree conf; echo mine > conf");
+    await repo.workspace.revert(await repo.turn("rm conf"));
+    expect(repo.read("conf")).toBe("mine\n");
+  });
+
+  test("working files that core.worktree puts elsewhere are not taken to be here", async () => {
+    const repo = await sandbox(options);
+    repo.sh('mkdir ../real; git config core.worktree "$PWD/../real"');
+    await expect(repo.checkpoint()).rejects.toMatchObject({ code: "not-a-project" });
+  });
+
   test("no identity, a signing key that is missing, and hooks that fail have no effect", async () => {
     const repo = await sandbox(options);
     const fix = await repo.newWorkspace();
@@ -274,6 +291,22 @@ withAndWithoutWatcher("HEAD", (options) => {
       message: expect.stringContaining(repo.path),
     });
     expect([repo.state(), fix.state()]).toEqual(before);
+  });
+
+  test.each([
+    ["shared with another worktree", "git worktree add -qf ../other fix", 1],
+    [
+      "being rebased elsewhere",
+      "git switch -qd; git worktree add -q ../other fix; git -C ../other rebase -x false HEAD~ || true",
+      1,
+    ],
+    ["another workspace's", 'git -C "$(git rev-parse --git-common-dir)/.." switch -qd; git branch -f main', "root@1"],
+  ])("a branch that is %s is not moved", async (_, script, id) => {
+    const repo = await sandbox(options);
+    const fix = await repo.newWorkspace();
+    await Promise.all([repo.checkpoint(), fix.checkpoint()]);
+    fix.sh(`echo work > a.txt; git commit -qam work; ${script}`);
+    await expect(fix.workspace.restore(id)).rejects.toMatchObject({ code: "refused" });
   });
 
   test("a commit that the project has pruned comes back", async () => {

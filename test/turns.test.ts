@@ -141,6 +141,28 @@ describe("what a pull or a branch switch brings", () => {
     expect(repo.files()).toEqual(repo.beside("colleague").files());
     await repo.expectSound();
   });
+
+  test.each([
+    ["in the same turn", ":", "git pull -q --rebase || true", UPSTREAM.slice(0, 2)],
+    ["in a later turn", "git pull -q --rebase || true", ":", []],
+  ])("leaves to the agent a conflict that it resolves %s", async (_, before, during, incoming) => {
+    const repo = await withNewsUpstream(`sed -i s/1/local/ shared; echo 2 > mine; git commit -qam local; ${before}`);
+    const turn = await repo.turn(`${during}; echo both | tee shared extra; git add -A; git rebase --continue`);
+    expect(await changesOf(repo, turn)).toEqual({ own: ["extra", "shared"], incoming });
+  });
+
+  test("is not mistaken for one that came in the second before the turn", async ({ skip }) => {
+    const repo = await withNewsUpstream("git pull -q; git reset -q --hard HEAD~");
+    skip(repo.exists(".git/reftable"), "a reftable's log has only its times to go by");
+    const turn = await repo.turn("sed -i s/1/upstream/ shared; git commit -qam mine");
+    expect(await changesOf(repo, turn)).toEqual({ own: ["shared"], incoming: [] });
+  });
+});
+
+test("a turn that wrecks the index leaves the checkpoints readable", async () => {
+  const repo = await sandbox();
+  await expect(repo.turn("rm a.txt; echo junk > .git/index")).rejects.toMatchObject({ code: "damaged" });
+  expect(String((await repo.workspace.show(1, "a.txt")).content)).toBe("one\n");
 });
 
 withAndWithoutWatcher("revert", (options) => {

@@ -44,7 +44,8 @@ export async function capture(held: LockedWorkspace, { full }: { full: boolean }
     for (const entry of entries) if (entry.mode !== Mode.submodule && !built.has(entry.oid)) indexed.add(entry.oid);
   };
 
-  const top = await scanner.scan({ sink: objects, pace, full, onIndexTree });
+  const { anchor, listedFiles = [] } = held.ledger.state;
+  const top = await scanner.scan({ sink: objects, pace, full, onIndexTree, listedFiles });
   const files = { tree: top.summary.tree as Oid, manifest: top.summary.manifest };
   const scanned = { nodes: new NodeReader(top), repository: top.repository as Repository };
   if (checkout === undefined) return { snapshot: { files }, ...scanned, commits: [] };
@@ -57,7 +58,6 @@ export async function capture(held: LockedWorkspace, { full }: { full: boolean }
     scanner.forget();
     throw error;
   }
-  const { anchor } = held.ledger.state;
   const { git, commits } = await captureGitState(held, checkout, scanned.repository.facts.indexTree as Oid, anchor);
   return { snapshot: { files, git, anchor }, ...scanned, commits };
 }

@@ -3,7 +3,15 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Output } from "../core/output.js";
 import { type BytePath, type NamedPath, named } from "../core/paths.js";
-import { type Content, type Entry, gitModeOf, isContent, sameEntry } from "../files/entry.js";
+import {
+  type Content,
+  type Entry,
+  gitModeOf,
+  isContent,
+  type Skipped,
+  type SkipReason,
+  sameEntry,
+} from "../files/entry.js";
 import { addNestedTree, type GitObject, hashObject, type ObjectSink, type Oid } from "../git/objects.js";
 import { encodePack } from "../git/pack.js";
 import { quotePath } from "../git/quote.js";
@@ -21,11 +29,13 @@ export interface ChangedFile extends NamedPath {
   readonly binary?: true;
   /** Its content is in no patch. */
   readonly private?: true;
+  /** Why a checkpoint could not hold one side of it. It is in no patch. */
+  readonly skipped?: SkipReason;
   /** Present where the permission bits changed. */
   readonly mode?: { readonly from: number; readonly to: number };
 }
 
-type FileChange = Change<Content>;
+type FileChange = Change<Content | Skipped>;
 
 interface LineCount {
   readonly path: BytePath;
@@ -67,7 +77,7 @@ export class Comparison {
     };
     const trees = (["before", "after"] as const).map((side) => {
       const files = changes.flatMap((change) =>
-        change[side] && !isPrivate(change)
+        isContent(change[side]) && !isPrivate(change) && !whySkipped(change)
           ? [{ name: change.path, mode: gitModeOf(change[side]), oid: change[side].oid }]
           : [],
       );
@@ -141,15 +151,27 @@ export async function findRenames(held: LockedWorkspace, changes: readonly Chang
   return new Map(counted.flatMap(({ from, path }) => (from === undefined ? [] : [[from, path]])));
 }
 
-function fileChanges(changes: readonly Change[]): FileChange[] {
-  const content = (entry: Entry | undefined) => (isContent(entry) ? entry : undefined);
-  return changes
+export function fileChanges(changes: readonly Change[]): FileChange[] {
+  const content = (entry: Entry | undefined) => (entry?.kind === "folder" ? undefined : entry);
+  const files = changes
     .map(({ path, before, after }) => ({ path, before: content(before), after: content(after) }))
     .filter(({ before, after }) => !sameEntry(before, after));
+  // A private file that has been moved is no less private under its new name.
+  const moved = new Set(
+    files.flatMap(({ before, after }) => (isContent(before) && before.private && !after ? before.oid : [])),
+  );
+  for (const format of ["sha1", "sha256"] as const) moved.delete(hashObject(format, "blob", Buffer.alloc(0)));
+  return files.map((file) =>
+    isContent(file.after) && moved.has(file.after.oid) ? { ...file, after: { ...file.after, private: true } } : file,
+  );
 }
 
 function isPrivate({ before, after }: FileChange): boolean {
-  return before?.private === true || after?.private === true;
+  return [before, after].some((side) => isContent(side) && side.private);
+}
+
+function whySkipped({ before, after }: FileChange): SkipReason | undefined {
+  return [before, after].find((side) => side?.kind === "skipped")?.reason;
 }
 
 function describeChange(change: FileChange): ChangedFile {
@@ -159,13 +181,15 @@ function describeChange(change: FileChange): ChangedFile {
     ...named(path),
     status: !before ? "added" : !after ? "deleted" : "modified",
     ...(isPrivate(change) && { private: true }),
+    ...(whySkipped(change) && { skipped: whySkipped(change) }),
     ...(modeChanged && { mode: { from: before.mode, to: after.mode } }),
   };
 }
 
 function remarkOn(change: FileChange): string | undefined {
-  const { status, mode } = describeChange(change);
+  const { status, mode, skipped } = describeChange(change);
   if (isPrivate(change)) return `Private file ${status}, content not shown: ${quotePath(change.path)}\n`;
+  if (skipped) return `Skipped file ${status} (${skipped}), content not shown: ${quotePath(change.path)}\n`;
   const gitCanSay = mode && [mode.from, mode.to].every((bits) => bits === 0o644 || bits === 0o755);
   return mode && !gitCanSay
     ? `Mode ${mode.from.toString(8)} became ${mode.to.toString(8)}: ${quotePath(change.path)}\n`

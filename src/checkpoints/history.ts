@@ -6,6 +6,7 @@ import { type Head, shortBranch } from "../git/head.js";
 import type { PausedOperation } from "../git/paused.js";
 import { type Capture, capture } from "./capture.js";
 import { type Change, TreeReader } from "./compare.js";
+import { fileChanges } from "./diff.js";
 import { readEntryList } from "./entry-list.js";
 import type { LockedWorkspace } from "./locked-workspace.js";
 import {
@@ -183,7 +184,7 @@ export function findSide(
   path: BytePath,
   side: "before" | "after",
 ): FoundFile {
-  const change = changes.find((found) => found.path === path);
+  const change = fileChanges(changes).find((found) => found.path === path);
   const entry = change?.[side];
   if (!isContent(entry))
     throw new CoppiceError("not-found", `"${toText(path)}" is not on that side of the diff.`, {

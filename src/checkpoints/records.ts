@@ -38,6 +38,8 @@ export interface CheckpointDetails {
   readonly displaced?: Oid;
   /** An entry list of what pulls and branch switches alone made of the paths that a turn changed. */
   readonly incoming?: Oid;
+  /** An entry list of the paths that a turn has not deleted, but only had git ignore. */
+  readonly hidden?: Oid;
 }
 
 export interface CheckpointName {
@@ -53,6 +55,9 @@ export interface Draft {
   readonly refs: Record<string, Oid>;
 }
 
+/** Each frame of the log repeats them. */
+const MOST_LISTED_FILES = 500;
+
 export function refPrefix(workspace: string): string {
   return `refs/checkpoints/${workspaceKey(workspace)}/`;
 }
@@ -60,9 +65,10 @@ export function refPrefix(workspace: string): string {
 /** An unchanged state keeps its number, except where the checkpoint says or holds more than the state. */
 export function draftCheckpoint(
   held: LockedWorkspace,
-  { snapshot, commits }: Pick<Capture, "snapshot" | "commits">,
+  present: Pick<Capture, "snapshot" | "commits"> & Partial<Capture>,
   details: CheckpointDetails,
 ): Draft {
+  const { snapshot, commits, nodes } = present;
   const { state } = held.ledger;
   const needsOwnNumber =
     details.turn !== undefined || details.displaced !== undefined || details.reason === "before-remove";
@@ -75,17 +81,19 @@ export function draftCheckpoint(
   const tree = held.objects.add("tree", encodeTree(partsOf(record)));
   const message = `Checkpoint ${id} of ${held.name}\n\n${JSON.stringify(record)}\n`;
   const commit = held.objects.add("commit", encodeCommit({ tree, parents: commits, message }, time));
+  const lastSnapshot = details.displaced === undefined ? snapshot : undefined;
+  const listedFiles = nodes?.listed().slice(0, MOST_LISTED_FILES) ?? state.listedFiles;
   return {
     id,
     isNew: true,
-    state: { ...state, lastId: id, lastSnapshot: details.displaced === undefined ? snapshot : undefined },
+    state: { ...state, lastId: id, lastSnapshot, listedFiles },
     refs: { [refPrefix(held.name) + id]: commit },
   };
 }
 
 /** The commit's tree reaches every object that the record names. */
-function partsOf({ snapshot: { files, git }, displaced, incoming }: CheckpointRecord): TreeEntry[] {
-  const trees = { files: files.tree, manifest: files.manifest, index: git?.index, displaced, incoming };
+function partsOf({ snapshot: { files, git }, displaced, incoming, hidden }: CheckpointRecord): TreeEntry[] {
+  const trees = { files: files.tree, manifest: files.manifest, index: git?.index, displaced, incoming, hidden };
   const parts: TreeEntry[] = Object.entries(trees).flatMap(([name, oid]) =>
     oid ? [{ name, mode: Mode.tree, oid }] : [],
   );

@@ -167,7 +167,7 @@ export class Session {
       const { ledger, objects } = held;
       releaseIndexLock(held);
       if (ledger.state.journal) await recover(held, ledger.state.journal);
-      await closeDeadTurns(held);
+      await closeDeadTurns(held).catch(unlessUncapturable);
       if (ledger.isOverdue) await ledger.publish(objects);
       return work(held);
     });
@@ -262,6 +262,11 @@ export class Session {
       await this.host.considerUpkeep?.({ hasGrown: false });
     } catch {}
   }
+}
+
+/** Old checkpoints must stay within reach when a turn has wrecked the repository or the settings. */
+function unlessUncapturable(error: unknown): void {
+  if (!["damaged", "git-failed", "bad-config", "too-large"].includes(explain(error).code)) throw error;
 }
 
 async function publishAndSave({ ledger, objects, scanner }: LockedWorkspace): Promise<void> {

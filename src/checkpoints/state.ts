@@ -1,4 +1,4 @@
-import type { NamedPath } from "../core/paths.js";
+import type { BytePath, NamedPath } from "../core/paths.js";
 import type { Head } from "../git/head.js";
 import type { Oid } from "../git/objects.js";
 import type { Snapshot } from "./capture.js";
@@ -13,6 +13,10 @@ export interface WorkspaceState {
   readonly lastId: number;
   /** What that checkpoint holds, unless it holds more than a capture would. */
   readonly lastSnapshot?: Snapshot;
+  /** Its files that are private by `.worktreeinclude`. If their ignore rule goes, they stay so until they are staged. */
+  readonly listedFiles?: readonly BytePath[];
+  /** Files and folders that were ignored until Coppice took their rule away. None is sent until it is staged. */
+  readonly exposed?: readonly BytePath[];
   readonly anchor?: Oid;
   /** A random id for this line of work. `new` draws it, and `receive` inherits it. */
   readonly allocation?: string;
@@ -34,7 +38,10 @@ export interface WorkspaceState {
 }
 
 /** What a folder takes over when it comes to be under a name. */
-export type Lineage = Pick<WorkspaceState, "anchor" | "allocation" | "handover" | "ownsBranch">;
+export type Lineage = Pick<
+  WorkspaceState,
+  "anchor" | "allocation" | "handover" | "ownsBranch" | "listedFiles" | "exposed"
+>;
 
 export type Operation = "restore" | "revert" | "undo" | "receive" | "realign" | "rebase" | "land";
 

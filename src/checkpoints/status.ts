@@ -17,7 +17,7 @@ import {
 import type { LockedWorkspace } from "./locked-workspace.js";
 import { readCheckpoint } from "./records.js";
 import { newestId } from "./state.js";
-import { visibleChanges } from "./visible-changes.js";
+import { endAtPresent, visibleChanges } from "./visible-changes.js";
 
 export interface Status extends Activity {
   /** Absent in a plain folder. */
@@ -38,13 +38,14 @@ export async function readStatus(held: LockedWorkspace, present: Capture): Promi
   if (id === undefined) return { ...(await statusBeforeCheckpoints(held.checkout)), anchor };
   const { snapshot } = present;
   const last = await readCheckpoint(held, { workspace: held.name, id });
+  const end = endAtPresent(held.root, snapshot);
   return {
     head: snapshot.git && describeHead(snapshot.git.head),
     paused: snapshot.git?.paused?.operation,
     anchor,
     checkpoint: describeCheckpoint(last),
     changed: !sameSnapshot(last.snapshot, snapshot),
-    files: describeChanges(await visibleChanges(held.objects, last.snapshot, snapshot, Selection.everything)),
+    files: describeChanges(await visibleChanges(held.objects, last.snapshot, end, Selection.everything)),
     skipped: describeSkipped(present),
     ...describeActivity(held.ledger.state),
   };

@@ -16,7 +16,7 @@ export const WHY_SKIPPED: Record<ChangeReport["blocked"][number]["reason"], stri
   unreadable: "cannot be read",
   "too-large": "over the size limit",
   changing: "changed while it was being read",
-  repository: "holds a .git",
+  repository: "holds a .git, or is one",
   unwritable: "cannot be written",
 };
 
@@ -25,6 +25,7 @@ const WHY_LEFT: Record<ChangeReport["left"][number]["reason"], string> = {
   private: "private",
   repository: "a repository made later",
   skipped: "cannot be saved",
+  sparse: "outside the checkpoint's sparse checkout",
 };
 
 const STATUS_STYLE = {
@@ -75,6 +76,7 @@ export function wordFile(file: ChangedFile, paint: Paint): string {
     file.deletions ? paint("red", `-${file.deletions}`) : "",
     file.binary ? "(binary)" : "",
     file.private ? "(private)" : "",
+    file.skipped ? `(${WHY_SKIPPED[file.skipped]})` : "",
     file.mode ? `(mode ${file.mode.from.toString(8)} → ${file.mode.to.toString(8)})` : "",
   ];
   return [paint(STATUS_STYLE[file.status], file.status.padEnd(8)), name, ...remarks.filter(Boolean)].join(" ");
@@ -130,6 +132,11 @@ export function wordReport(
     ...listed(files, (file) => `${paint(STATUS_STYLE[file.action], file.action.padEnd(8))} ${wordPath(file)}`),
     ...(head ? [`HEAD: ${wordHead(head.from)} → ${wordHead(head.to)}`] : []),
     ...report.stranded.map(({ ref, commits }) => `${count(commits, "commit")} left behind, kept on ${plain(ref)}`),
+    ...section(
+      "These have lost their .git. For a submodule, run `git submodule update --init`, then restore again:",
+      report.withoutGit,
+      wordPath,
+    ),
     ...section("Left in place:", report.left, (item) => `${wordPath(item)} (${WHY_LEFT[item.reason]})`),
     ...section(
       paint("red", "Could not be put back:"),

@@ -34,6 +34,11 @@ export function isContent(entry: Entry | undefined): entry is Content {
   return entry !== undefined && "oid" in entry;
 }
 
+/** Sockets and FIFOs come and go with their programs, but the loss of any other skipped path is news. */
+export function isSkippedFile(entry: Entry | undefined): entry is Skipped {
+  return entry?.kind === "skipped" && entry.reason !== "special";
+}
+
 /** Whether the two would look the same on disk. What was skipped is never known to. */
 export function sameEntry(a: Entry | undefined, b: Entry | undefined): boolean {
   if (a === undefined || b === undefined) return a === b;

@@ -11,7 +11,7 @@ import {
 } from "../git/objects.js";
 import { type Entry, entryFromGit, gitModeOf, isContent, type SkipReason } from "./entry.js";
 import { Flag, unpack } from "./file-table.js";
-import { entryOfFolder, type FolderNode, type Summary } from "./nodes.js";
+import { entryOfFolder, type FolderNode, isListed, type Summary } from "./nodes.js";
 
 /**
  * A folder is stored as two trees. The first holds its files, as git would. The second, the
@@ -52,10 +52,12 @@ export function storeFolder(folder: FolderNode, sink: ObjectSink): Summary {
   const tree = new TreeWriter(names.length + folderKeys.length, folder.files.names.length + folderKeys.join("").length);
   const manifest: TreeEntry[] = [];
   const notes: [BytePath, Note][] = [];
-  const totals = { files: names.length, skipped: 0, volatile: folder.unwatched || folder.repository !== undefined };
+  const volatile = folder.unwatched || folder.repository !== undefined;
+  const totals = { files: names.length, skipped: 0, listed: 0, volatile };
   const add = (name: BytePath, entry: Entry, oid: Oid) => {
     const note = noteOn(entry);
     if (note) notes.push([name, note]);
+    if (isListed(name, entry)) totals.listed++;
     if (entry.kind === "skipped") totals.skipped++;
     else tree.add(name, gitModeOf(entry), oid);
   };
@@ -77,6 +79,7 @@ export function storeFolder(folder: FolderNode, sink: ObjectSink): Summary {
     if (summary.manifest) manifest.push({ name: name + FOLDER_SUFFIX, mode: Mode.tree, oid: summary.manifest });
     totals.files += summary.files;
     totals.skipped += summary.skipped;
+    totals.listed += summary.listed;
     totals.volatile ||= summary.volatile;
   }
   addFilesBefore(undefined);

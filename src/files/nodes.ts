@@ -1,6 +1,7 @@
 import { type BytePath, childOf, nameOf, namesAlong, parentOf } from "../core/paths.js";
 import type { Oid } from "../git/objects.js";
-import { type Entry, type Folder, PERMISSIONS, type SkipReason } from "./entry.js";
+import { isEnvFile } from "./coverage.js";
+import { type Entry, type Folder, isContent, PERMISSIONS, type SkipReason } from "./entry.js";
 import { type FileNode, type Files, type FileTable, NO_FILES, unpack } from "./file-table.js";
 import type { Repository } from "./repository.js";
 import { NO_STAMP, type Stamp } from "./stamp.js";
@@ -37,6 +38,8 @@ export interface Summary {
   readonly manifest: Oid | undefined;
   readonly files: number;
   readonly skipped: number;
+  /** The private files other than `.env` ones. */
+  readonly listed: number;
   /** Something here or below must be checked on every scan, watcher or not. */
   readonly volatile: boolean;
 }
@@ -54,13 +57,17 @@ export function newFolder(): FolderNode {
     trackedNames: "",
     ignoreFile: undefined,
     repository: undefined,
-    summary: { tree: undefined, manifest: undefined, files: 0, skipped: 0, volatile: false },
+    summary: { tree: undefined, manifest: undefined, files: 0, skipped: 0, listed: 0, volatile: false },
   };
 }
 
 export function entryOfFolder({ summary, mode, repository }: FolderNode): Folder | undefined {
   if (summary.tree === undefined) return undefined;
   return { kind: "folder", mode: mode & PERMISSIONS, repository: repository !== undefined };
+}
+
+export function isListed(name: BytePath, entry: Entry): boolean {
+  return isContent(entry) && entry.private === true && !isEnvFile(name);
 }
 
 /** Looks up paths in a stat cache, unpacking each folder once. */
@@ -87,13 +94,13 @@ export class NodeReader {
   }
 
   skipped(): { path: BytePath; reason: SkipReason }[] {
-    return foldersOf(this.top, ({ summary }) => summary.skipped > 0).flatMap(([path, folder]) => {
-      const files = unpack(folder.files);
-      return files.names.flatMap((name, row) => {
-        const entry = files.entryAt(row);
-        return entry.kind === "skipped" ? [{ path: childOf(path, name), reason: entry.reason }] : [];
-      });
-    });
+    return this.filesNear("skipped").flatMap(([path, entry]) =>
+      entry.kind === "skipped" ? [{ path, reason: entry.reason }] : [],
+    );
+  }
+
+  listed(): BytePath[] {
+    return this.filesNear("listed").flatMap(([path, entry]) => (isListed(nameOf(path), entry) ? [path] : []));
   }
 
   /** The topmost paths that git ignores. */
@@ -103,6 +110,14 @@ export class NodeReader {
         .filter(([, ignored]) => ignored)
         .map(([name]) => ({ path: childOf(path, name.replace(/\/$/, "")), isFolder: name.endsWith("/") })),
     );
+  }
+
+  /** The files of the folders that have some of this kind, in them or below. */
+  private filesNear(kind: "skipped" | "listed"): [BytePath, Entry][] {
+    return foldersOf(this.top, ({ summary }) => summary[kind] > 0).flatMap(([path, folder]) => {
+      const files = unpack(folder.files);
+      return files.names.map((name, row): [BytePath, Entry] => [childOf(path, name), files.entryAt(row)]);
+    });
   }
 
   private filesBeside(path: BytePath): Files {

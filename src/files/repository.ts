@@ -1,5 +1,6 @@
+import { realpathSync } from "node:fs";
 import { join } from "node:path";
-import { CoppiceError } from "../core/errors.js";
+import { CoppiceError, ifExists } from "../core/errors.js";
 import type { Pace } from "../core/pace.js";
 import { type BytePath, namesAlong } from "../core/paths.js";
 import { readHead } from "../git/head.js";
@@ -65,7 +66,10 @@ export class Repository {
     return new Repository({ location, envFilesInHead: {} }, isNested);
   }
 
-  async refresh(sink: ObjectSink, onIndexTree: TreeListener, pace: Pace): Promise<RepositoryChanges> {
+  /** Undefined for a nested repository that git cannot open, such as one that a newer git has made. */
+  async refresh(sink: ObjectSink, onIndexTree: TreeListener, pace: Pace): Promise<RepositoryChanges | undefined> {
+    const mayFail = this.isNested && this.keyOfSettings() !== this.facts.settingsKey;
+    if (mayFail && (await this.git.run(["rev-parse", "--git-dir"], { accept: "any" })).exitCode !== 0) return undefined;
     const rules = await this.refreshRules(sink);
     const index = await this.refreshIndex(onIndexTree, pace);
     return { rules, index, envFiles: await this.refreshHead() };
@@ -118,13 +122,19 @@ export class Repository {
     return join(this.facts.location.gitDir, "index");
   }
 
+  private keyOfSettings(): string {
+    const { location, settings } = this.facts;
+    return fingerprint([...new Set([...standardConfigFiles(location), ...(settings?.sources ?? [])])]);
+  }
+
   private async refreshRules(sink: ObjectSink): Promise<boolean> {
     const { facts } = this;
     const { settings: before, excludes: excludesBefore } = facts;
-    const key = fingerprint([...new Set([...standardConfigFiles(facts.location), ...(before?.sources ?? [])])]);
+    const key = this.keyOfSettings();
     if (facts.settings === undefined || key !== facts.settingsKey) {
       this.wasAsked = true;
       facts.settings = await readSettings(facts.location, this.git);
+      if (!this.isNested) requireOwnFiles(facts.location, facts.settings);
       facts.settingsKey = key;
     }
     facts.excludes = sink.add(
@@ -171,4 +181,15 @@ export class Repository {
     }
     return entry !== undefined;
   }
+}
+
+function requireOwnFiles({ workTree }: GitLocation, { workTree: configured }: GitSettings): void {
+  if (configured === undefined || (ifExists(() => realpathSync.native(configured)) ?? workTree) === workTree) return;
+  throw new CoppiceError(
+    "not-a-project",
+    `core.worktree says that the working files of ${workTree} are in ${configured}.`,
+    {
+      hint: "Unset it, or put a `.git` file that leads to the repository there, and run Coppice in that folder.",
+    },
+  );
 }

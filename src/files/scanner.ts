@@ -1,7 +1,7 @@
 import { lstatSync } from "node:fs";
 import type { Config } from "../core/config.js";
 import type { Pace } from "../core/pace.js";
-import { type BytePath, childOf, isWithin, onDisk, relativeTo, toBytePath } from "../core/paths.js";
+import { type BytePath, childOf, onDisk, toBytePath } from "../core/paths.js";
 import type { IndexFolder, TreeListener } from "../git/index-trees.js";
 import { type GitLocation, locateCheckout } from "../git/location.js";
 import { hashObject } from "../git/objects.js";
@@ -37,6 +37,8 @@ export interface ScanRequest {
   readonly full: boolean;
   /** Hears of the trees of the workspace's own index, when that has changed. */
   readonly onIndexTree: TreeListener;
+  /** Files that have been private by `.worktreeinclude`. */
+  readonly listedFiles: readonly BytePath[];
 }
 
 const WATCH_FROM_FILES = 1000;
@@ -181,7 +183,6 @@ export class Scanner {
     const reach = watcher && !request.full ? "unwatched" : "everything";
     if (!marks.deep) await sweep(top, marks, { root, reach, trustsFolderStamps: this.isDependable, pace });
 
-    const store = toBytePath(storePath);
     const walk = new Walk({
       root,
       coverage,
@@ -191,13 +192,13 @@ export class Scanner {
       maxFileSize: coverage.maxFileSize,
       maxFiles: config.maxFiles,
       readAhead,
-      storePath: isWithin(store, root) ? relativeTo(root, store) : undefined,
+      listedFiles: new Set(request.listedFiles),
+      ownFolders: [storePath, location.gitDir, location.commonDir].map(toBytePath),
       commonDir: location.commonDir,
       openNested: async (nested) => {
         const repository = Repository.at(nested, true);
         repositories.add(repository);
-        await repository.refresh(sink, () => {}, pace);
-        return repository;
+        return (await repository.refresh(sink, () => {}, pace)) && repository;
       },
     });
     if (!marks.isEmpty) await walk.update(top, stats, marks);
@@ -224,7 +225,9 @@ export class Scanner {
       return;
     }
     const changes = await repository.refresh(request.sink, path === "" ? request.onIndexTree : () => {}, request.pace);
-    if (changes.rules) marks.at(path).newRules = true;
+    if (changes === undefined) folder.repository = undefined;
+    if (changes?.rules !== false) marks.at(path).newRules = true;
+    if (changes === undefined) return;
     marks.markFiles(changes.envFiles.map((file) => childOf(path, file)));
     if (changes.index === undefined) return;
     this.unsavedEffort += GIT_EFFORT;

@@ -8,10 +8,10 @@ import { type FolderNode, foldersOf } from "./nodes.js";
 import { Repository, type RepositoryFacts } from "./repository.js";
 
 /** It seeds the checksum. Raise it whenever the file changes in form or meaning, and old ones are dropped. */
-const LAYOUT = 4;
+const LAYOUT = 5;
 /** A CRC-32 of the rest, then the lengths of the numbers, the texts and the JSON. */
 const HEADER_SIZE = 16;
-const NUMBERS_PER_FOLDER = 11;
+const NUMBERS_PER_FOLDER = 12;
 const NUMBER_SIZE = Float64Array.BYTES_PER_ELEMENT;
 const Flag = { young: 1, ignored: 2, sealed: 4, unwatched: 8, volatile: 16 };
 
@@ -64,6 +64,7 @@ export function saveStatCache(file: string, { top, coverageKey }: StatCache): vo
         folder.mode,
         summary.files,
         summary.skipped,
+        summary.listed,
         folder.folders.size,
         files.numbers.length,
       ],
@@ -131,7 +132,7 @@ export function loadStatCache(file: string): StatCache | undefined {
       young: (flags & Flag.young) !== 0,
     };
     const mode = number();
-    const counts = { files: number(), skipped: number(), folders: number(), numbers: number() };
+    const counts = { files: number(), skipped: number(), listed: number(), folders: number(), numbers: number() };
     const name = text();
     const { verdicts, ignoreFile, repository }: Extras = extras[position] ?? {};
     const folder: FolderNode = {
@@ -151,6 +152,7 @@ export function loadStatCache(file: string): StatCache | undefined {
         manifest: text() || undefined,
         files: counts.files,
         skipped: counts.skipped,
+        listed: counts.listed,
         volatile: (flags & Flag.volatile) !== 0,
       },
     };

@@ -20,13 +20,14 @@ export interface WalkContext extends ReadContext {
   readonly root: BytePath;
   readonly coverage: Coverage;
   readonly maxFiles: number;
+  readonly listedFiles: ReadonlySet<BytePath>;
   readonly watcher: Watcher | undefined;
   readonly readAhead: ReadAhead | undefined;
-  /** Where the store is, if that is inside the workspace. */
-  readonly storePath: BytePath | undefined;
+  /** The store and the git folders, as absolute paths. They may lie inside the workspace, under any name. */
+  readonly ownFolders: readonly BytePath[];
   /** The git folder that this project's workspaces share. */
   readonly commonDir: string;
-  openNested(location: GitLocation): Promise<Repository>;
+  openNested(location: GitLocation): Promise<Repository | undefined>;
 }
 
 /** What a folder takes over from the one above it. */
@@ -170,9 +171,10 @@ export class Walk {
       return undefined;
     }
     const known = folder.repository?.facts.location;
-    return known?.gitDir === location.gitDir && known.workTree === location.workTree
-      ? folder.repository
-      : this.context.openNested(location);
+    if (known?.gitDir === location.gitDir && known.workTree === location.workTree) return folder.repository;
+    const opened = await this.context.openNested(location);
+    folder.unwatched ||= opened === undefined;
+    return opened;
   }
 
   /** Finds which of `names` exist, and which of those git ignores. */
@@ -223,7 +225,8 @@ export class Walk {
     for (const entry of untracked) entry.ignored = folder.verdicts?.get(verdictKey(entry));
   }
 
-  private async examineFile({ path: parent, files, marks, scope }: Visit, found: Found): Promise<FileNode | undefined> {
+  private async examineFile(visit: Visit, found: Found): Promise<FileNode | undefined> {
+    const { folder, path: parent, files, marks, scope } = visit;
     const { name, stats, ignored = false } = found;
     const path = childOf(parent, name);
     if (ignored && !this.mayBePrivate(path, name)) return undefined;
@@ -233,7 +236,7 @@ export class Walk {
     file.ignored = ignored;
     file.private = isEnvFile(name)
       ? !(await scope.repository.hasEnvFileInHead(relativeTo(scope.repositoryPath, path)))
-      : ignored;
+      : ignored || (this.context.listedFiles.has(path) && !folder.trackedNames.split("/").includes(name));
     return file;
   }
 
@@ -245,7 +248,8 @@ export class Walk {
     const { name, ignored = false } = found;
     const stats = found.stats as Stats;
     const path = childOf(parentPath, name);
-    if ((ignored && this.context.coverage.isCache(path)) || path === this.context.storePath) {
+    const { root, coverage, ownFolders } = this.context;
+    if ((ignored && coverage.isCache(path)) || ownFolders.includes(`${root}/${path}`)) {
       parent.folders.delete(name);
       return undefined;
     }

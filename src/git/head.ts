@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, lstatSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { ifExists } from "../core/errors.js";
 import { type BytePath, onDisk, toBytePath, toText } from "../core/paths.js";
@@ -49,7 +49,8 @@ export async function resolveCommit(git: Git, revision: string): Promise<Oid | u
 /** Spares a git process in the usual cases, and answers undefined in all others. */
 function readHeadFromFiles({ gitDir, commonDir }: GitLocation): Head | undefined {
   const head = readLine(join(gitDir, "HEAD"), "latin1") ?? "";
-  if (OID.test(head)) return { commit: head };
+  // Under core.preferSymlinkRefs, HEAD is a link to its branch.
+  if (OID.test(head)) return lstatSync(join(gitDir, "HEAD")).isFile() ? { commit: head } : undefined;
   const [, branch] = /^ref: (refs\/heads\/.+)$/.exec(head) ?? [];
   if (branch === undefined || branch === REFTABLE_STUB) return undefined;
   const file = onDisk(toBytePath(commonDir), branch);

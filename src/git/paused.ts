@@ -8,11 +8,12 @@ import type { Oid } from "./objects.js";
 import { whileRefsStand } from "./reftable.js";
 import type { Git } from "./run.js";
 
-export type PausedOperation = "merge" | "rebase" | "cherry-pick" | "revert";
+export type PausedOperation = "merge" | "rebase" | "cherry-pick" | "revert" | "am";
 
 /** All that git needs to continue or abort an operation that has stopped halfway. */
 export interface Paused {
-  readonly operation: PausedOperation;
+  /** Absent where only a prepared message waits, as after `merge --squash`. */
+  readonly operation?: PausedOperation;
   /** Content by path in the git folder, as bytes. */
   readonly files: Readonly<Record<string, string>>;
   readonly refs: Readonly<Record<BytePath, Oid>>;
@@ -63,7 +64,7 @@ async function readState(gitDir: string, present: ReadonlySet<string>, git: Git)
 
   const commit = branch === undefined ? undefined : commits.get(branch);
   return {
-    operation: nameOperation(present, commits),
+    operation: nameOperation(present, files, commits),
     files,
     refs: Object.fromEntries([...commits].filter(([name]) => refNames.includes(name))),
     rebasing: branch === undefined || commit === undefined ? undefined : { branch, commit },
@@ -107,8 +108,14 @@ function resolveCommits(git: Git, names: readonly string[]): Promise<Map<string,
   });
 }
 
-function nameOperation(present: ReadonlySet<string>, refs: ReadonlyMap<string, Oid>): PausedOperation {
+function nameOperation(
+  present: ReadonlySet<string>,
+  files: Paused["files"],
+  refs: ReadonlyMap<string, Oid>,
+): PausedOperation | undefined {
+  if ("rebase-apply/applying" in files) return "am";
   if (present.has("rebase-merge") || present.has("rebase-apply")) return "rebase";
   if (refs.has("REVERT_HEAD")) return "revert";
-  return refs.has("CHERRY_PICK_HEAD") || present.has("sequencer") ? "cherry-pick" : "merge";
+  if (refs.has("CHERRY_PICK_HEAD") || present.has("sequencer")) return "cherry-pick";
+  return present.has("MERGE_HEAD") ? "merge" : undefined;
 }

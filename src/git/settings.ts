@@ -10,11 +10,14 @@ export interface GitSettings {
   readonly format: ObjectFormat;
   readonly ignoreCase: boolean;
   readonly excludesFile: string;
+  /** Where `core.worktree` puts the working files. */
+  readonly workTree?: string;
   /** Files beyond the standard ones that these settings depend on. */
   readonly sources: readonly string[];
 }
 
-const KEYS = "^(core\\.excludesfile|core\\.ignorecase|extensions\\.objectformat|include(if\\..*)?\\.path)$";
+const KEYS =
+  "^(core\\.excludesfile|core\\.ignorecase|core\\.worktree|extensions\\.objectformat|include(if\\..*)?\\.path)$";
 
 export async function readSettings(location: GitLocation, git: Git): Promise<GitSettings> {
   const fields = await git.fields(["config", "-z", "--show-origin", "--get-regexp", KEYS], { accept: [0, 1] });
@@ -28,11 +31,13 @@ export async function readSettings(location: GitLocation, git: Git): Promise<Git
     if (key.startsWith("include")) sources.add(resolve(dirname(origin), expandHome(value)));
     if (key.startsWith("includeif.onbranch:")) sources.add(join(location.gitDir, "HEAD"));
   }
+  const workTree = values.get("core.worktree");
   const excludesFile = values.get("core.excludesfile") ?? join(userConfigFolder(), "ignore");
   return {
     format: values.get("extensions.objectformat") === "sha256" ? "sha256" : "sha1",
     ignoreCase: /^(true|yes|on|1)$/i.test(values.get("core.ignorecase") ?? ""),
     excludesFile: resolve(location.workTree, expandHome(excludesFile)),
+    workTree: workTree && location.gitDir === location.commonDir ? resolve(location.gitDir, workTree) : undefined,
     sources: [...sources],
   };
 }

@@ -1,9 +1,9 @@
-import { readdirSync, statSync } from "node:fs";
+import { existsSync, readdirSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { ifExists } from "../core/errors.js";
-import { type BytePath, toText } from "../core/paths.js";
-import { type GitLocation, readLine } from "./location.js";
-import type { Git } from "./run.js";
+import type { BytePath } from "../core/paths.js";
+import { readHead } from "./head.js";
+import { type GitLocation, gitAt, isBare, readLine } from "./location.js";
 
 /** The linked worktrees that git has registered, whether or not they are still there. */
 export function listWorktrees(
@@ -29,13 +29,28 @@ export function readGitFile(checkout: string): string | undefined {
   return ifExists(() => statSync(dotGit))?.isFile() ? readLine(dotGit) : undefined;
 }
 
-/** The folders in which `branch` is checked out. */
-export async function checkoutsOf(git: Git, branch: BytePath): Promise<string[]> {
-  const folders = [];
-  let folder = "";
-  for (const field of await git.fields(["worktree", "list", "--porcelain", "-z"])) {
-    if (field.startsWith("worktree ")) folder = toText(field.slice("worktree ".length));
-    if (field === `branch ${branch}`) folders.push(folder);
+/** Another folder than `own` in which a branch is checked out, or waits for a rebase to end. */
+export async function findOtherCheckout(own: GitLocation, branch: BytePath): Promise<string | undefined> {
+  for (const { path, registration } of listCheckouts(own).filter(({ registration }) => registration !== own.gitDir)) {
+    const location = { ...own, workTree: existsSync(path) ? path : own.workTree, gitDir: registration };
+    if (isRebasing(registration, branch) || (await readHead(location, gitAt(location))).branch === branch) return path;
   }
-  return folders;
+  return undefined;
+}
+
+/** HEAD is detached during a rebase, which will move its branch when it ends. */
+export function findRebaseOf(repository: GitLocation, branch: BytePath): string | undefined {
+  return listCheckouts(repository).find(({ registration }) => isRebasing(registration, branch))?.path;
+}
+
+function listCheckouts(repository: GitLocation): { path: string; registration: string }[] {
+  const { commonDir } = repository;
+  const main = isBare(repository) ? [] : [{ path: dirname(commonDir), registration: commonDir }];
+  return [...main, ...listWorktrees(repository)];
+}
+
+function isRebasing(gitDir: string, branch: BytePath): boolean {
+  return ["rebase-merge", "rebase-apply"].some(
+    (name) => readLine(join(gitDir, name, "head-name"), "latin1") === branch,
+  );
 }

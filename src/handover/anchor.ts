@@ -90,14 +90,19 @@ export function warnOfUnknown({ held: { ledger } }: Workbench, message: string):
 /** HEAD, unless one of these operations is paused. */
 export async function readSettledHead({ checkout, held }: Workbench, refuses: "rebase" | "any"): Promise<Head> {
   const operation = (await readPaused(checkout, checkout.git))?.operation;
-  if (operation === undefined || (refuses !== "any" && operation !== refuses)) return readHead(checkout, checkout.git);
+  const isRefused = refuses === "any" || operation === "rebase" || operation === "am";
+  if (operation === undefined || !isRefused) return readHead(checkout, checkout.git);
   throw pausedOperation(held.name, operation);
 }
 
 export function pausedOperation(workspace: string, operation: string): CoppiceError {
-  return new CoppiceError("refused", `A ${operation} is paused in workspace "${workspace}".`, {
-    hint: `Finish it with \`git ${operation} --continue\`, or give it up with \`git ${operation} --abort\`.`,
-  });
+  return new CoppiceError(
+    "refused",
+    `${operation === "am" ? "An" : "A"} ${operation} is paused in workspace "${workspace}".`,
+    {
+      hint: `Finish it with \`git ${operation} --continue\`, or give it up with \`git ${operation} --abort\`.`,
+    },
+  );
 }
 
 /** Takes a workspace whose HEAD has provably left the anchor back to it, and strands all that was there. */

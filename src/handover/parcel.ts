@@ -93,7 +93,7 @@ const schema = object({
   ),
   paused: optional(
     object({
-      operation: oneOf(["merge", "cherry-pick", "revert"]),
+      operation: optional(oneOf(["merge", "cherry-pick", "revert"])),
       files: record(string().check(regex(anyOf(PAUSED_FILES))), string()),
       refs: record(string().check(regex(anyOf(PAUSED_REFS))), oid),
       commits: array(oid),

@@ -1,12 +1,12 @@
 import type { Capture, GitState, Snapshot } from "../checkpoints/capture.js";
 import { endsOf } from "../checkpoints/locked-workspace.js";
+import { exposureOf } from "../checkpoints/restore/exposed.js";
 import { ancestorsOf, type BytePath, nameOf } from "../core/paths.js";
 import { isEnvFile } from "../files/coverage.js";
 import { IgnoreChecker } from "../files/ignore-rules.js";
 import type { Oid } from "../git/objects.js";
 import { reinstate } from "../store/transfer.js";
 import { findDrivers } from "./form/conversions.js";
-import { exposureOf } from "./form/exposed.js";
 import { commitsOf, type Form } from "./form/form.js";
 import type { Here } from "./form/here.js";
 import { type LocalForm, readPast, type Survey, surveySnapshot } from "./form/read.js";

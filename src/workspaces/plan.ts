@@ -1,5 +1,4 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
-import { dirname, join } from "node:path";
 import { capture, type Snapshot } from "../checkpoints/capture.js";
 import { ROOT_WORKSPACE, workspaceKey } from "../checkpoints/locked-workspace.js";
 import { draftCheckpoint, parseCheckpointId, readPublished } from "../checkpoints/records.js";
@@ -7,9 +6,9 @@ import { CoppiceError } from "../core/errors.js";
 import { onDisk, toBytePath, toText } from "../core/paths.js";
 import { lookExactly } from "../files/spelling.js";
 import { mayHaveRefs, readHead, resolveCommit, shortBranch } from "../git/head.js";
-import { type GitLocation, gitAt, readLine } from "../git/location.js";
+import { type GitLocation, gitAt } from "../git/location.js";
 import type { Oid } from "../git/objects.js";
-import { listWorktrees } from "../git/worktrees.js";
+import { findRebaseOf } from "../git/worktrees.js";
 import type { WaitOptions } from "../store/lock.js";
 import type { ProjectContext } from "./context.js";
 import type { Mirror } from "./mirror.js";
@@ -108,19 +107,9 @@ export async function listBranchesNear(
   });
   const same = branches.find((branch) => branch.name === name);
   return {
-    same: same && { ...same, checkout: same.checkout ?? findRebaseOf(repository, name) },
+    same: same && { ...same, checkout: same.checkout ?? findRebaseOf(repository, toBytePath(`refs/heads/${name}`)) },
     clash: branches.find((branch) => branch.name.startsWith(`${name}/`) || name.startsWith(`${branch.name}/`)),
   };
-}
-
-/** HEAD is detached during a rebase, which will move its branch when it ends. */
-function findRebaseOf(repository: GitLocation, name: string): string | undefined {
-  const main = { path: dirname(repository.commonDir), registration: repository.commonDir };
-  const isRebasing = (gitDir: string) =>
-    ["rebase-merge", "rebase-apply"].some(
-      (folder) => readLine(join(gitDir, folder, "head-name")) === `refs/heads/${name}`,
-    );
-  return [main, ...listWorktrees(repository)].find(({ registration }) => isRebasing(registration))?.path;
 }
 
 async function findBase(

@@ -134,8 +134,8 @@ export async function archiveWorkspace(
     const all = [...new Set([...present.commits, ...commits])];
     const draft = draftCheckpoint(held, { ...present, commits: all }, { reason: "before-remove" });
     await held.ledger.commit(draft.state, draft.refs);
-    const { anchor, allocation, handover, ownsBranch } = draft.state;
-    const lineage = { anchor, allocation, handover, ownsBranch };
+    const { anchor, allocation, handover, ownsBranch, listedFiles, exposed } = draft.state;
+    const lineage = { anchor, allocation, handover, ownsBranch, listedFiles, exposed };
     const branchSettings = branch && branchDeleted ? await readBranchSettings(checkout, branch) : [];
     const removal = {
       entry,

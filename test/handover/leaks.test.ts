@@ -78,3 +78,14 @@ test("what was ignored until a receive took its rule away stays private until it
   const { committed } = await there.workspace.submit({ message: "Work" });
   expect([paths(committed), net.holds("SECRET")]).toEqual([["out/work", "token"], false]);
 });
+
+test("so does what was ignored until a restore or a revert took its rule away", async () => {
+  const net = fleet();
+  const { here } = await net.pair();
+  const id = await here.checkpoint();
+  here.sh("echo first >> .gitignore; echo SECRET > first");
+  await here.workspace.restore(id);
+  await here.workspace.revert(await here.turn("echo second >> .gitignore; echo SECRET > second"));
+  const { left } = await here.workspace.send({ history: true });
+  expect([paths(left), net.holds("SECRET")]).toEqual([["first", "second"], false]);
+});

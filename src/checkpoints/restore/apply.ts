@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { CoppiceError } from "../../core/errors.js";
-import { byPath, type NamedPath, named } from "../../core/paths.js";
+import { ancestorsOf, type BytePath, byPath, type NamedPath, named } from "../../core/paths.js";
 import { isContent, sameEntry } from "../../files/entry.js";
 import { sameHead } from "../../git/head.js";
 import { type Capture, capture, type Snapshot } from "../capture.js";
@@ -9,17 +9,17 @@ import { describeHead, type HeadInfo } from "../history.js";
 import type { LockedWorkspace } from "../locked-workspace.js";
 import { draftCheckpoint } from "../records.js";
 import type { Notice, Operation, Scope } from "../state.js";
+import { findExposed } from "./exposed.js";
 import { type HeadRules, planHead, type Stranded } from "./head-plan.js";
 import { withIndexLock } from "./index-lock.js";
 import { carryOut, type Journal } from "./journal.js";
 import { type Line, lineOf } from "./line.js";
 import type { Blocked, FilePlan, Step } from "./steps.js";
-import type { Left, LeftReason } from "./wishes.js";
+import type { Left, LeftReason, Wishes } from "./wishes.js";
 
-export interface Request extends FilePlan, HeadRules {
+export interface Request extends FilePlan, HeadRules, Omit<Wishes, "wanted"> {
   readonly operation: Operation;
   readonly scope: Scope;
-  readonly left: readonly Left[];
   /** The state whose HEAD, index, paused operation and anchor come back, if the scope is "all". */
   readonly target?: Pick<Snapshot, "git" | "anchor">;
   readonly dryRun?: boolean;
@@ -41,6 +41,8 @@ export interface ChangeReport {
   readonly left: readonly (NamedPath & { readonly reason: LeftReason })[];
   /** What could not be put back. */
   readonly blocked: readonly (NamedPath & { readonly reason: Blocked["reason"] })[];
+  /** Submodules and nested repositories whose files are back, but whose `.git` is gone. */
+  readonly withoutGit: readonly NamedPath[];
   readonly indexChanged: boolean;
   readonly head?: { readonly from: HeadInfo; readonly to: HeadInfo };
   readonly stranded: readonly Stranded[];
@@ -67,10 +69,12 @@ export function withPresent<T>(
 export async function apply<Done extends string>(
   held: LockedWorkspace,
   present: Capture,
-  request: Request,
+  given: Request,
   done: Done,
 ): Promise<Applied<Done>> {
-  const { operation, scope, steps, target } = request;
+  const { operation, scope, steps, target } = given;
+  const exposed = await findExposed(held, present, new Map(steps.map(({ path, after }) => [path, after])));
+  const request = { ...given, left: withExposed(given.left, exposed), blocked: given.blocked.concat(given.lost ?? []) };
   const git = await planGit(held, present, request);
   if (request.dryRun) return { kind: "dry-run", ...report(request, git, request.blocked) };
 
@@ -85,6 +89,7 @@ export async function apply<Done extends string>(
     git,
     anchor: git ? target?.anchor : ledger.state.anchor,
     line,
+    exposed,
     notice,
     undo: {
       operation,
@@ -114,11 +119,20 @@ async function planGit(held: LockedWorkspace, present: Capture, request: Request
   return { from, to, head: await planHead(held, held.checkout, from, to, request) };
 }
 
+function withExposed(left: readonly Left[], exposed: readonly BytePath[] = []): Left[] {
+  const listed = new Set(left.flatMap(({ path }) => [path, ...ancestorsOf(path)]));
+  return [
+    ...left,
+    ...exposed.filter((path) => !listed.has(path)).map((path) => ({ path, reason: "private" }) as const),
+  ];
+}
+
 function befores(steps: readonly Step[]): EntryList {
   return new Map(steps.map(({ path, before }) => [path, before]));
 }
 
-function report({ steps, left }: Request, git: Journal["git"], blocked: readonly Blocked[]): ChangeReport {
+function report(request: Request, git: Journal["git"], blocked: readonly Blocked[]): ChangeReport {
+  const { steps, left, withoutGit = [] } = request;
   const unchanged = new Set(blocked.map(({ path }) => path));
   const changed = new Set(steps.map(({ path }) => path));
   const withNames = <T extends { path: string }>(items: readonly T[]) =>
@@ -135,6 +149,7 @@ function report({ steps, left }: Request, git: Journal["git"], blocked: readonly
     files: withNames(files),
     left: withNames(left.filter(({ path }) => !changed.has(path) && !unchanged.has(path))),
     blocked: withNames(blocked),
+    withoutGit: withoutGit.map(named),
     indexChanged: git?.from.index !== git?.to.index,
     head: head && { from: describeHead(head.from), to: describeHead(head.to) },
     stranded,

@@ -1,11 +1,13 @@
 import { readdirSync } from "node:fs";
+import { join } from "node:path";
 import { MIB } from "../../core/config.js";
 import { ifExists } from "../../core/errors.js";
-import { ancestorsOf, type BytePath, childOf, nameOf, onDisk } from "../../core/paths.js";
+import { ancestorsOf, type BytePath, childOf, nameOf, onDisk, toText } from "../../core/paths.js";
 import { type Entry, isContent, PERMISSIONS } from "../../files/entry.js";
 import { isUnreadable, look, readFile, skipped } from "../../files/read.js";
 import { lookExactly } from "../../files/spelling.js";
 import { looksSame } from "../../files/stamp.js";
+import { locateCheckout } from "../../git/location.js";
 import type { LockedWorkspace } from "../locked-workspace.js";
 
 /** What is at `path` right now, read and stored whatever the stat cache says. It follows no link. */
@@ -27,6 +29,12 @@ export async function inspect(
   // The caller may replace it next, and a large file takes long to read.
   const now = look(onDisk(root, path));
   return typeof now === "object" && looksSame(reading.stamp, now) ? reading.entry : skipped("changing").entry;
+}
+
+/** Whether a folder is the repository's git folder, or another of its workspaces. Neither is this one's to write in. */
+export function isOffLimits({ root, checkout }: LockedWorkspace, folder: BytePath): boolean {
+  const path = join(toText(root), toText(folder));
+  return checkout !== undefined && [path, locateCheckout(path)?.commonDir].includes(checkout.commonDir);
 }
 
 /** False where anything above `path` is missing, or is a link or a file. */

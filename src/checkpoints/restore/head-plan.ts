@@ -3,7 +3,7 @@ import { type BytePath, toBuffer, toBytePath, toText } from "../../core/paths.js
 import { type Head, readHead, resolveCommit, sameHead, shortBranch } from "../../git/head.js";
 import type { Oid } from "../../git/objects.js";
 import type { Git } from "../../git/run.js";
-import { checkoutsOf } from "../../git/worktrees.js";
+import { findOtherCheckout } from "../../git/worktrees.js";
 import type { GitState } from "../capture.js";
 import { type Checkout, type LockedWorkspace, ROOT_WORKSPACE } from "../locked-workspace.js";
 import type { Operation } from "../state.js";
@@ -31,6 +31,8 @@ export interface HeadPlan {
 export interface HeadRules {
   /** Allows moving HEAD in `root`, and moving a branch back past pushed commits. */
   readonly mayMoveHead?: boolean;
+  /** The target is another workspace's, whose branch moves only where HEAD may. */
+  readonly isBorrowed?: boolean;
   /** The uncommitted edits, as a commit on top of HEAD. It is stranded in HEAD's place. */
   readonly edits?: Oid;
   /** A commit whose work lives on in the target in another shape, and so is not stranded. */
@@ -45,7 +47,7 @@ export async function planHead(
   checkout: Checkout,
   present: GitState,
   target: GitState,
-  { mayMoveHead: isAllowed = false, edits, superseded }: HeadRules,
+  { mayMoveHead: isAllowed = false, isBorrowed, edits, superseded }: HeadRules,
 ): Promise<HeadPlan | undefined> {
   const branches = await findBranchMoves(checkout.git, present.head, target);
   if (branches.length === 0 && sameHead(present.head, target.head) && edits === undefined) return undefined;
@@ -56,9 +58,14 @@ export async function planHead(
       `This would move HEAD in the project's own checkout, from ${describeHead(present.head)} to ${describeHead(target.head)}; that needs --head or --files.`,
     );
   }
-  for (const branch of new Set([target.head.branch, ...branches.map((move) => move.branch)])) {
-    if (branch !== undefined && branch !== present.head.branch) await requireFree(checkout.git, branch);
-  }
+  const entered = target.head.branch === present.head.branch ? undefined : target.head.branch;
+  for (const branch of new Set([entered, ...branches.map((move) => move.branch)]))
+    if (branch !== undefined) await requireFree(checkout, branch);
+  const foreign = branches.find(({ branch, from }) => branch !== present.head.branch && from !== undefined);
+  if (foreign && isBorrowed && !isAllowed)
+    throw refuse(
+      `This would move another workspace's branch, "${shortBranch(foreign.branch)}"; that needs --head or --files.`,
+    );
 
   // The project may have pruned the target's commits; the store has them.
   const git = checkout.git.borrowing(held.store.objects.path);
@@ -103,8 +110,8 @@ async function tipOf(git: Git, branch: BytePath, head: Head): Promise<Oid | unde
   return branch === head.branch ? head.commit : resolveCommit(git, toText(branch));
 }
 
-async function requireFree(git: Git, branch: BytePath): Promise<void> {
-  const [folder] = await checkoutsOf(git, branch);
+async function requireFree(checkout: Checkout, branch: BytePath): Promise<void> {
+  const folder = await findOtherCheckout(checkout, branch);
   if (folder === undefined) return;
   throw new CoppiceError("refused", `Branch "${shortBranch(branch)}" is checked out in ${folder}.`, {
     hint: `Switch that folder to another branch. A restore also takes ${USE_FILES}.`,

@@ -1,7 +1,7 @@
 import { renameSync } from "node:fs";
 import { join } from "node:path";
 import { CoppiceError } from "../../core/errors.js";
-import { named } from "../../core/paths.js";
+import { type BytePath, named } from "../../core/paths.js";
 import { writeSynced } from "../../files/durable.js";
 import type { Oid } from "../../git/objects.js";
 import { type Paused, writePaused } from "../../git/paused.js";
@@ -25,6 +25,8 @@ export interface Journal {
   /** The anchor afterwards. */
   readonly anchor?: Oid;
   readonly line?: Line;
+  /** Present if the change takes ignore rules away. */
+  readonly exposed?: readonly BytePath[];
   readonly notice?: Notice;
   readonly undo: UndoRecord;
 }
@@ -124,8 +126,8 @@ async function beginGit(
 }
 
 function closed(state: WorkspaceState, journal: Journal, { isGitRestored, blocked }: Outcome): WorkspaceState {
-  const { undo, anchor, line, notice, git } = journal;
-  const ended = postRestored({ ...state, journal: undefined, undo }, undo.operation, journal.steps, blocked);
+  const { undo, anchor, line, notice, git, exposed = state.exposed } = journal;
+  const ended = postRestored({ ...state, journal: undefined, undo, exposed }, undo.operation, journal.steps, blocked);
   if (!isGitRestored) return ended;
   const { allocation, handover } = line ?? state;
   const notices = notice ? [notice] : (git?.head?.stranded ?? []).map((stranded) => noticeOf(undo, stranded));

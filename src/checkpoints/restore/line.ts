@@ -1,4 +1,3 @@
-import type { BytePath } from "../../core/paths.js";
 import type { Oid } from "../../git/objects.js";
 import type { WorkspaceState } from "../state.js";
 
@@ -22,8 +21,6 @@ export interface HandoverState {
   readonly remotes?: Readonly<Record<string, RemoteRecord>>;
   /** The newest tips of the remote branch that this line of work has pushed or taken in, and so may replace. */
   readonly branchTips?: readonly Oid[];
-  /** Files and folders that were ignored until Coppice took their rule away. They stay private until they are staged. */
-  readonly exposed?: readonly BytePath[];
   /** What the next `submit` refuses with. */
   readonly warning?: { readonly kind: "realigned" | "ancestry-unknown"; readonly message: string };
 }

@@ -39,13 +39,14 @@ export async function restore(
   }
   const target = await readCheckpoint(held, name);
   return withPresent(held, dryRun, async (present) => {
-    const { wanted, left } = await wishesToRestore(held, present, target, selection);
+    const { wanted, ...remarks } = await wishesToRestore(held, present, target, selection, scope);
     const request = {
       ...(await planSteps(held, wanted)),
-      left,
+      ...remarks,
       scope,
       target: target.snapshot,
       mayMoveHead: head,
+      isBorrowed: name.workspace !== held.name,
       dryRun,
     } as const;
     return { ...(await apply(held, present, { ...request, operation: "restore" }, "restored")), id: name.id };
@@ -62,7 +63,7 @@ export async function undo(held: LockedWorkspace, { head, dryRun }: UndoSettings
     const { wanted, left }: Wishes =
       scope === "paths"
         ? { wanted: new Map(), left: [] }
-        : await wishesToRestore(held, present, target, Selection.everything);
+        : await wishesToRestore(held, present, target, Selection.everything, scope);
     // The operation's own writes go back even where they are ignored or private.
     for (const [path, entry] of await readEntryList(held.objects, last.replaced)) wanted.set(path, entry);
     const mayMoveHead = head || sameHead(present.snapshot.git?.head, last.head);

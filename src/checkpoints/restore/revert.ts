@@ -42,8 +42,15 @@ export async function revert(
   return withPresent(held, dryRun, async (present) => {
     // A file that only came into view during the turn, as its ignore rule went, is not the turn's.
     const spared = await findSpared(held, present, turn.start.files, backwards);
-    const changes = backwards.filter(({ path }) => selection.includes(path) && !spared.has(path));
-    const { wanted, found, conflicts } = await mergeAll(held, await followRenames(held, present, turn, changes));
+    // A folder on the way to a selected path comes back with the mode that it had.
+    const isWanted = ({ path, before, after }: Change) =>
+      selection.includes(path) || (!before && after?.kind === "folder");
+    const changes = backwards.filter((change) => isWanted(change) && !spared.has(change.path));
+    const unsaved = changes.flatMap(({ path, before, after }) =>
+      [before, after].flatMap((side) => (side?.kind === "skipped" ? { path, reason: side.reason } : [])),
+    );
+    const saved = changes.filter(({ path }) => !unsaved.some((other) => other.path === path));
+    const { wanted, found, conflicts } = await mergeAll(held, await followRenames(held, present, turn, saved));
     const plan = await planSteps(held, wanted);
     // Anything else that the plan would replace is later work that is in the way.
     const inTheWay = plan.steps.filter(
@@ -54,6 +61,7 @@ export async function revert(
 
     const request = {
       ...plan,
+      blocked: unsaved,
       operation: "revert",
       scope: "paths",
       left: describeSpared(backwards, spared),

@@ -11,7 +11,7 @@ import {
 import type { Change } from "../compare.js";
 import type { EntryList } from "../entry-list.js";
 import type { LockedWorkspace } from "../locked-workspace.js";
-import { descendantsOf, inspect } from "./disk.js";
+import { descendantsOf, inspect, isOffLimits } from "./disk.js";
 
 /** `before` has been read from the disk and stored. */
 export type Step = Change<Content | Folder>;
@@ -41,6 +41,7 @@ export async function planSteps(held: LockedWorkspace, wanted: EntryList): Promi
     const after = wanted.get(path) ?? (needed.has(path) ? asFolder(before) : undefined);
     await held.pace.step("reading");
     if (before?.kind === "skipped") blocked.set(path, before.reason);
+    else if (before?.kind === "folder" && isOffLimits(held, path)) blocked.set(path, "repository");
     else if (!sameEntry(before, after)) {
       const inTheWay =
         before?.kind === "folder" && after && after.kind !== "folder" ? await clearFolder(held, path) : [];

@@ -1,16 +1,21 @@
 import { CoppiceError } from "../../core/errors.js";
-import { ancestorsOf, type BytePath, toText } from "../../core/paths.js";
+import { ancestorsOf, type BytePath, onDisk, toText } from "../../core/paths.js";
 import type { Selection } from "../../core/selection.js";
+import { isSkippedFile } from "../../files/entry.js";
 import type { StoredFolder } from "../../files/manifest.js";
+import { look } from "../../files/read.js";
 import type { Capture } from "../capture.js";
 import { type Change, compare, isRepository, TreeReader } from "../compare.js";
 import { type EntryList, readEntryList } from "../entry-list.js";
 import type { LockedWorkspace } from "../locked-workspace.js";
 import type { CheckpointRecord } from "../records.js";
+import type { Scope } from "../state.js";
+import { sparseEntries } from "../visible-changes.js";
 import { descendantsOf } from "./disk.js";
 import { type Candidate, ignoredBack } from "./past-rules.js";
+import type { Blocked } from "./steps.js";
 
-export type LeftReason = "ignored" | "private" | "repository" | "skipped";
+export type LeftReason = "ignored" | "private" | "repository" | "skipped" | "sparse";
 
 export interface Left {
   readonly path: BytePath;
@@ -21,6 +26,10 @@ export interface Left {
 export interface Wishes {
   readonly wanted: EntryList;
   readonly left: readonly Left[];
+  /** The target's nested repositories that have no `.git` now, which no checkpoint holds. */
+  readonly withoutGit?: readonly BytePath[];
+  /** Files that the target had to skip, and that have gone since. */
+  readonly lost?: readonly Blocked[];
 }
 
 const MOST_FILES_NAMED = 100;
@@ -30,11 +39,14 @@ export async function wishesToRestore(
   present: Capture,
   target: CheckpointRecord,
   selection: Selection,
+  scope: Scope,
 ): Promise<Wishes> {
   const { files } = target.snapshot;
   const changes = await compare(held.objects, present.snapshot.files, files, selection);
   const selected = changes.filter(({ path }) => selection.includes(path));
   const spared = await findSpared(held, present, files, changes);
+  if (scope !== "all")
+    for (const path of await outOfViewThen(held, present, target, selected)) spared.set(path, "sparse");
   const wanted: EntryList = new Map();
   for (const { path, after } of selected) if (after?.kind !== "skipped" && !spared.has(path)) wanted.set(path, after);
   for (const [path, entry] of await readEntryList(held.objects, target.displaced))
@@ -47,7 +59,11 @@ export async function wishesToRestore(
     if (needed.has(path) && before?.kind !== "folder" && after?.kind === "folder") wanted.set(path, after);
 
   const left = [...describeSpared(selected, spared), ...(await ignoredOnlyNow(held, present, files, selection))];
-  return { wanted, left };
+  const withoutGit = selected.filter(({ before, after }) => isRepository(after) && !isRepository(before));
+  const lost = selected.flatMap(({ path, before, after }) =>
+    isSkippedFile(after) && !before && !look(onDisk(held.root, path)) ? { path, reason: after.reason } : [],
+  );
+  return { wanted, left, lost, withoutGit: withoutGit.map(({ path }) => path) };
 }
 
 /** The paths that `target` lacks and that must stay all the same, since it would not have held them. */
@@ -71,6 +87,19 @@ export async function findSpared(
   }
   for (const path of await ignoredIn(held, present, target, candidates)) spared.set(path, "ignored");
   return spared;
+}
+
+/** While the index stays, deleting what the target's sparse checkout merely left out would be an edit. */
+async function outOfViewThen(
+  { objects }: LockedWorkspace,
+  present: Capture,
+  target: CheckpointRecord,
+  changes: readonly Change[],
+): Promise<BytePath[]> {
+  const [then, now] = [sparseEntries(objects, target.snapshot), sparseEntries(objects, present.snapshot)];
+  const paths = [];
+  for (const { path, after } of changes) if (!after && (await then(path)) && !(await now(path))) paths.push(path);
+  return paths;
 }
 
 /** Names files, and a nested repository as a whole. */

@@ -28,6 +28,8 @@ export interface OpenTurn extends Omit<TurnFacts, "outcome" | "exitCode"> {
   readonly label?: string;
   /** What its start holds, so that ending it need read no checkpoint. */
   readonly snapshot: Snapshot;
+  /** How long HEAD's reflog was at its start. */
+  readonly reflogSize?: number;
   /** The agent, where it could be found. */
   readonly owner?: AgentProcess;
 }

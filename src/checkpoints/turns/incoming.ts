@@ -11,15 +11,12 @@ import type { OpenTurn } from "./facts.js";
 import { findIncomingMoves } from "./head-moves.js";
 
 /** What each path that changed would be if the turn had only pulled and switched, and edited nothing. */
-export async function findIncoming(
-  held: LockedWorkspace,
-  { snapshot: start, startedAt }: OpenTurn,
-  end: Capture,
-): Promise<EntryList> {
+export async function findIncoming(held: LockedWorkspace, turn: OpenTurn, end: Capture): Promise<EntryList> {
   const { checkout, objects } = held;
+  const start = turn.snapshot;
   const unedited: EntryList = new Map();
   if (!checkout || !start.git || !end.snapshot.git) return unedited;
-  const moves = await findIncomingMoves(checkout.git, start.git, end.snapshot.git, startedAt);
+  const moves = await findIncomingMoves(checkout, turn, end.snapshot.git);
   if (moves.length === 0) return unedited;
 
   const commits = moves.flatMap(({ from, to }) => (from ? [from, to] : [to]));

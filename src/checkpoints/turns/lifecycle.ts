@@ -4,13 +4,15 @@ import { join } from "node:path";
 import { CoppiceError } from "../../core/errors.js";
 import { type Lock, tryLock } from "../../store/lock.js";
 import { capture } from "../capture.js";
-import { addEntryList } from "../entry-list.js";
+import { addEntryList, type EntryList } from "../entry-list.js";
 import { type CheckpointResult, describeSaved } from "../history.js";
 import type { LockedWorkspace } from "../locked-workspace.js";
 import { type Draft, draftCheckpoint } from "../records.js";
 import { withNotice } from "../state.js";
 import { hasEnded } from "./agent-process.js";
+import { findHidden } from "./changes.js";
 import type { OpenTurn, Speaker, TurnFacts } from "./facts.js";
+import { measureReflog } from "./head-moves.js";
 import { findIncoming } from "./incoming.js";
 
 export interface RunningTurn {
@@ -46,6 +48,7 @@ export async function draftOpening(
     ...opening,
     start: draft.id,
     snapshot: present.snapshot,
+    reflogSize: held.checkout && measureReflog(held.checkout),
     startedAt: new Date().toISOString(),
     nested: turns.some(isEnclosing),
     overlapped: !turns.every(isEnclosing),
@@ -88,12 +91,13 @@ export async function closeTurn(
   why?: string,
 ): Promise<EndedTurn> {
   const { ledger, objects } = held;
-  const { token, label, snapshot, owner, ...facts } = open;
+  const { token, label, snapshot, reflogSize, owner, ...facts } = open;
   const present = await capture(held, { full: false });
-  const unedited = await findIncoming(held, open, present);
+  const store = (list: EntryList) => (list.size > 0 ? addEntryList(objects, list) : undefined);
+  const incoming = store(await findIncoming(held, open, present));
+  const hidden = store(await findHidden(held, snapshot, present.snapshot));
   const turn: TurnFacts = { ...facts, ...ending };
-  const incoming = unedited.size > 0 ? addEntryList(objects, unedited) : undefined;
-  const draft = draftCheckpoint(held, present, { reason: "turn", label, turn, incoming });
+  const draft = draftCheckpoint(held, present, { reason: "turn", label, turn, incoming, hidden });
   const state = { ...draft.state, turns: draft.state.turns.filter((other) => other.token !== token) };
   const message = `${why} It has been closed as turn ${draft.id}, which holds all changes made since it began.`;
   await ledger.commit(why ? withNotice(state, { kind: "interrupted-turn", message }) : state, draft.refs);

@@ -1,19 +1,17 @@
 import type { Capture, GitState, Snapshot } from "../../checkpoints/capture.js";
+import { editFolder } from "../../checkpoints/edit-folder.js";
 import type { EntryList } from "../../checkpoints/entry-list.js";
 import { type Applied, apply, type Request } from "../../checkpoints/restore/apply.js";
-import { lineOf } from "../../checkpoints/restore/line.js";
 import { planSteps } from "../../checkpoints/restore/steps.js";
 import { CoppiceError } from "../../core/errors.js";
 import { ancestorsOf, type BytePath, toText } from "../../core/paths.js";
 import { DEFAULT_FOLDER, gitModeOf } from "../../files/entry.js";
 import { Mode, type Oid } from "../../git/objects.js";
 import { findConversions } from "./conversions.js";
-import { findExposed } from "./exposed.js";
 import type { Leaves, Rules } from "./filters.js";
 import { attributeFilesAbove, commitsOf, type Form } from "./form.js";
 import { checkAgainstDisk, type Here } from "./here.js";
 import { requireSafe, safeChanges } from "./safety.js";
-import { editFolder } from "./stored-files.js";
 import { joinIndex } from "./stored-index.js";
 import { findInTree, type Leaf, leafOf, sameLeaf } from "./trees.js";
 import type { Workbench } from "./workbench.js";
@@ -30,14 +28,7 @@ export async function become(bench: Workbench, here: Here, target: Form, move: M
     const message = `"${toText(obstacle.path)}" is in the way and cannot be saved (${obstacle.reason}), so nothing was changed.`;
     throw new CoppiceError("refused", message, { hint: "Move it elsewhere, then try again." });
   }
-  const exposed = await findExposed(bench.held, here.present, wanted);
-  const conclude: Move["conclude"] = (stranded) => {
-    const { line, notice } = move.conclude?.(stranded) ?? {};
-    const { allocation, handover } = line ?? lineOf(bench.held.ledger.state);
-    return { notice, line: exposed ? { allocation, handover: { ...handover, exposed } } : line };
-  };
-  const left = (exposed ?? []).map((path) => ({ path, reason: "private" }) as const);
-  const request = { ...move, ...plan, scope: "all", left, conclude, mayMoveHead: true } as const;
+  const request = { ...move, ...plan, scope: "all", left: [], mayMoveHead: true } as const;
   return apply(bench.held, here.present, { ...request, target: { git, anchor: target.anchor } }, "moved");
 }
 

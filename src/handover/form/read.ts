@@ -1,5 +1,6 @@
 import { type Capture, type GitState, type Snapshot, sameSnapshot } from "../../checkpoints/capture.js";
 import { isRepository, TreeReader } from "../../checkpoints/compare.js";
+import { exposureOf } from "../../checkpoints/restore/exposed.js";
 import { ancestorsOf, type BytePath, nameOf } from "../../core/paths.js";
 import { isEnvFile, loadCoverage } from "../../files/coverage.js";
 import { isContent } from "../../files/entry.js";
@@ -7,7 +8,6 @@ import { Mode, type Oid } from "../../git/objects.js";
 import type { Paused } from "../../git/paused.js";
 import type { LeftBehindReason } from "../public.js";
 import { findConversions, findDrivers } from "./conversions.js";
-import { exposureOf } from "./exposed.js";
 import { joinPaths, type Leaves } from "./filters.js";
 import { attributeFilesAbove, type Form } from "./form.js";
 import { isSafePath } from "./safety.js";

@@ -1,3 +1,4 @@
+import { splitEdits } from "../../checkpoints/edit-folder.js";
 import { CoppiceError } from "../../core/errors.js";
 import { type BytePath, byPath, childOf, namesAlong, toText } from "../../core/paths.js";
 import type { ObjectSource } from "../../files/manifest.js";
@@ -67,19 +68,6 @@ export async function editTree(objects: FormObjects, tree: Oid | undefined, edit
     else if (was) entries.delete(name);
   }
   return objects.add("tree", encodeTree([...entries.values()]));
-}
-
-/** Sorts edits into those of a folder's own names, and those of each folder in it. */
-export function splitEdits<T>(edits: ReadonlyMap<BytePath, T>) {
-  const here = new Map<BytePath, T>();
-  const below = new Map<BytePath, Map<BytePath, T>>();
-  for (const [path, edit] of edits) {
-    const slash = path.indexOf("/");
-    const name = path.slice(0, slash);
-    if (slash < 0) here.set(path, edit);
-    else below.set(name, (below.get(name) ?? new Map()).set(path.slice(slash + 1), edit));
-  }
-  return { here, below };
 }
 
 export function leafOf(entry: Leaf | undefined): Leaf | undefined {

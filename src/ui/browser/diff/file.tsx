@@ -74,6 +74,7 @@ function Content(props: Props) {
       </p>
     );
   }
+  if (file.skipped) return <p class="remark">A checkpoint had to skip this file ({file.skipped}).</p>;
   const side = (name: string, { path, pathBase64 }: Pick<ChangedFile, "path" | "pathBase64">) =>
     address(`api/side/${name}`, { ...range, path, pathBase64 });
   const hasPicture = isImage(file.path);

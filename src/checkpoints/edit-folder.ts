@@ -1,15 +1,14 @@
-import type { EntryList } from "../../checkpoints/entry-list.js";
-import type { BytePath } from "../../core/paths.js";
-import { DEFAULT_FOLDER, type Entry } from "../../files/entry.js";
-import { NO_FILES, newFile, unpack } from "../../files/file-table.js";
-import { IGNORE_FILE } from "../../files/ignore-rules.js";
-import { listFolder, type StoredFolder, storeFolder } from "../../files/manifest.js";
-import { type FolderNode, newFolder } from "../../files/nodes.js";
-import type { Repository } from "../../files/repository.js";
-import { NO_STAMP } from "../../files/stamp.js";
-import type { Oid } from "../../git/objects.js";
-import type { ObjectPool } from "../../store/object-pool.js";
-import { splitEdits } from "./trees.js";
+import type { BytePath } from "../core/paths.js";
+import { DEFAULT_FOLDER, type Entry } from "../files/entry.js";
+import { NO_FILES, newFile, unpack } from "../files/file-table.js";
+import { IGNORE_FILE } from "../files/ignore-rules.js";
+import { listFolder, type StoredFolder, storeFolder } from "../files/manifest.js";
+import { type FolderNode, newFolder } from "../files/nodes.js";
+import type { Repository } from "../files/repository.js";
+import { NO_STAMP } from "../files/stamp.js";
+import type { Oid } from "../git/objects.js";
+import type { ObjectPool } from "../store/object-pool.js";
+import type { EntryList } from "./entry-list.js";
 
 /** A stored folder as it would be after these edits. */
 export async function editFolder(
@@ -60,4 +59,17 @@ export async function editFolder(
 /** A manifest takes nothing from a repository but its outside rules. */
 function repositoryWith(excludes: Oid | undefined): Repository {
   return { facts: { excludes } } as Repository;
+}
+
+/** Sorts edits into those of a folder's own names, and those of each folder in it. */
+export function splitEdits<T>(edits: ReadonlyMap<BytePath, T>) {
+  const here = new Map<BytePath, T>();
+  const below = new Map<BytePath, Map<BytePath, T>>();
+  for (const [path, edit] of edits) {
+    const slash = path.indexOf("/");
+    const name = path.slice(0, slash);
+    if (slash < 0) here.set(path, edit);
+    else below.set(name, (below.get(name) ?? new Map()).set(path.slice(slash + 1), edit));
+  }
+  return { here, below };
 }

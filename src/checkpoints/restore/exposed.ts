@@ -1,17 +1,17 @@
-import type { Capture } from "../../checkpoints/capture.js";
-import { TreeReader } from "../../checkpoints/compare.js";
-import type { EntryList } from "../../checkpoints/entry-list.js";
-import type { LockedWorkspace } from "../../checkpoints/locked-workspace.js";
-import { descendantsOf } from "../../checkpoints/restore/disk.js";
-import { ignoredBack } from "../../checkpoints/restore/past-rules.js";
 import { ancestorsOf, type BytePath, nameOf } from "../../core/paths.js";
 import { isContent } from "../../files/entry.js";
 import { IGNORE_FILE } from "../../files/ignore-rules.js";
-import { editFolder } from "./stored-files.js";
+import type { Capture } from "../capture.js";
+import { TreeReader } from "../compare.js";
+import { editFolder } from "../edit-folder.js";
+import type { EntryList } from "../entry-list.js";
+import type { LockedWorkspace } from "../locked-workspace.js";
+import { descendantsOf } from "./disk.js";
+import { ignoredBack } from "./past-rules.js";
 
 /** Tells the files that were ignored until Coppice took their rule away. Nobody has chosen to publish those. */
 export function exposureOf({ ledger }: LockedWorkspace): (path: BytePath) => boolean {
-  const exposed = new Set(ledger.state.handover?.exposed);
+  const exposed = new Set(ledger.state.exposed);
   return (path) => exposed.size > 0 && [path, ...ancestorsOf(path)].some((at) => exposed.has(at));
 }
 
@@ -21,7 +21,7 @@ export async function findExposed(
   present: Capture,
   wanted: EntryList,
 ): Promise<BytePath[] | undefined> {
-  const before = held.ledger.state.handover?.exposed ?? [];
+  const before = held.ledger.state.exposed ?? [];
   const remaining = before.filter((path) => present.nodes.entry(path));
   const written = new Set([...wanted].flatMap(([path, entry]) => (entry ? [path, ...ancestorsOf(path)] : [])));
   // What arrives is work, even in a folder that was ignored.
