@@ -36,16 +36,22 @@ function operationsOn({ edit }, file) {
       words: (id) => ["revert", id],
       before: (perform) => perform(turn).then((done) => done.turn ?? done.id),
     },
-    list: { call: (_, __, project) => project.listWorkspaces(), words: () => ["list"], before: edit },
+    list: {
+      call: (_, __, project) => project.listWorkspaces(),
+      words: () => ["list"],
+      before: (perform) => perform(checkpoint, edit()),
+    },
     path: { call: (_, __, project) => project.workspaces(), words: () => ["path", "root"] },
     doctor: { call: (_, __, project) => project.doctor(), words: () => ["doctor"], rounds: 3 },
     gc: { call: (_, __, project) => project.gc(), words: () => ["gc"], rounds: 3 },
   };
 }
 
-async function timeEach(operations, rounds, perform, floor = () => {}) {
+async function timeEach(path, operations, rounds, perform, floor = () => {}) {
   const times = {};
   for (const [name, operation] of Object.entries(operations)) {
+    await git(path, "reset -q --hard");
+    await perform(operations.checkpoint);
     let given;
     const before = async (contestant) => {
       if (contestant === "coppice") given = await operation.before?.(perform);
@@ -60,16 +66,16 @@ async function timeEach(operations, rounds, perform, floor = () => {}) {
 async function throughLibrary(path, operations, rounds) {
   const project = await openProject(path);
   const root = project.workspace("root");
-  await root.checkpoint();
-  return timeEach(operations, rounds, ({ call }, given) => call(root, given, project)).finally(() => project.close());
+  return timeEach(path, operations, rounds, ({ call }, given) => call(root, given, project)).finally(() =>
+    project.close(),
+  );
 }
 
 /** In milliseconds above an empty Node process. */
 async function asCommands(path, operations, rounds, COPPICE_DAEMON) {
   const node = (...args) => run(path, process.execPath, args, { COPPICE_DAEMON });
   const perform = async ({ words }, given) => JSON.parse(await node(CLI, "--json", ...words(String(given))));
-  await perform(operations.checkpoint);
-  return timeEach(operations, rounds, perform, () => node("-e", "")).finally(() => node(CLI, "daemon", "stop"));
+  return timeEach(path, operations, rounds, perform, () => node("-e", "")).finally(() => node(CLI, "daemon", "stop"));
 }
 
 async function timeGit(path, line, rounds) {
@@ -82,7 +88,6 @@ export const scenarios = {
   async operations(corpus) {
     const { path } = corpus;
     const rounds = Math.ceil(corpus.rounds / 3);
-    await git(path, "reset -q --hard");
     const operations = operationsOn(corpus, (await git(path, "ls-files *.c")).split("\n")[0]);
     const columns = [
       await throughLibrary(path, operations, rounds),
