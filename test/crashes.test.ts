@@ -88,6 +88,13 @@ describe("a kill or a full disk at any step leaves the old state or the new", {
     await expectAllOrNothing(repo, "recover fix", branches(repo));
   });
 
+  test("of recover, where the folder was deleted by hand", async () => {
+    const { repo, fix } = await busyProject();
+    await repo.project.close();
+    repo.sh(`rm -rf '${fix.path}'`);
+    await expectAllOrNothing(repo, "recover fix", branches(repo));
+  });
+
   test("of gc", async () => {
     const { repo, fix } = await busyProject();
     await repo.turn("echo 2 > a");

@@ -4,6 +4,7 @@ import { type BytePath, byPath, type NamedPath, named, toText } from "../core/pa
 import { type Content, isContent, type SkipReason } from "../files/entry.js";
 import { type Head, shortBranch } from "../git/head.js";
 import type { PausedOperation } from "../git/paused.js";
+import { lost } from "../store/object-pool.js";
 import { type Capture, capture } from "./capture.js";
 import { type Change, TreeReader } from "./compare.js";
 import { fileChanges } from "./diff.js";
@@ -206,6 +207,10 @@ function contentOf({ objects, store }: LockedWorkspace, path: BytePath, entry: C
       mode: entry.mode,
       ...(entry.private && { private: true }),
     },
-    write: async (output) => (content ? output(content) : store.git.run(["cat-file", "blob", entry.oid], { output })),
+    async write(output) {
+      if (content) return output(content);
+      const reader = store.reader.take();
+      return (await reader.stream(entry.oid, output).finally(() => store.reader.giveBack(reader))) ?? lost(entry.oid);
+    },
   };
 }

@@ -11,6 +11,7 @@ import { Ledger } from "../store/ledger.js";
 import type { WaitOptions } from "../store/lock.js";
 import type { Store } from "../store/store.js";
 import { capture } from "./capture.js";
+import { finishComeback } from "./comeback.js";
 import { recordsFolder, statCacheOf, withLedger } from "./ledger-access.js";
 import type { LockedWorkspace } from "./locked-workspace.js";
 import { draftCheckpoint } from "./records.js";
@@ -167,6 +168,7 @@ export class Session {
       const { ledger, objects } = held;
       releaseIndexLock(held);
       if (ledger.state.journal) await recover(held, ledger.state.journal);
+      await finishComeback(held);
       await closeDeadTurns(held).catch(unlessUncapturable);
       if (ledger.isOverdue) await ledger.publish(objects);
       return work(held);

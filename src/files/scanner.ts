@@ -42,8 +42,9 @@ export interface ScanRequest {
 }
 
 const WATCH_FROM_FILES = 1000;
-/** What starting git or reading the index costs, in small files read. */
+/** What starting git costs, and what a new process spends on each entry of a changed index, in small files read. */
 const GIT_EFFORT = 200;
+const INDEX_ENTRY_EFFORT = 0.1;
 /** Saving the cache costs about as much as reading this share of the files again. */
 const SAVE_AT_SHARE = 0.01;
 
@@ -230,7 +231,7 @@ export class Scanner {
     if (changes === undefined) return;
     marks.markFiles(changes.envFiles.map((file) => childOf(path, file)));
     if (changes.index === undefined) return;
-    this.unsavedEffort += GIT_EFFORT;
+    this.unsavedEffort += GIT_EFFORT + changes.index.index.size * INDEX_ENTRY_EFFORT;
     markTrackedChanges(path, folder, changes.index.top, marks);
   }
 }

@@ -146,7 +146,7 @@ export class ObjectPool implements ContentSink, ObjectSource {
   }
 
   async read(oid: Oid): Promise<Buffer> {
-    return (await this.find(oid)) ?? this.missing(oid);
+    return (await this.find(oid)) ?? lost(oid);
   }
 
   async readJson<T>(oid: Oid): Promise<T> {
@@ -156,7 +156,7 @@ export class ObjectPool implements ContentSink, ObjectSource {
   async stream(oid: Oid, output: Output): Promise<void> {
     const object = this.inMemory(oid);
     if (object) await output(object.content);
-    else if ((await this.reader.stream(oid, output)) === undefined) this.missing(oid);
+    else if ((await this.reader.stream(oid, output)) === undefined) lost(oid);
   }
 
   /** Creates a file with a blob's content and exactly this mode. It never opens an existing one. */
@@ -190,12 +190,6 @@ export class ObjectPool implements ContentSink, ObjectSource {
     });
   }
 
-  private missing(oid: Oid): never {
-    throw new CoppiceError("damaged", `The store has lost object ${oid}.`, {
-      hint: "Other checkpoints may be whole. `coppice doctor` names those that are not.",
-    });
-  }
-
   private async installLoose(temporary: string, oid: Oid | undefined): Promise<Oid | undefined> {
     if (oid === undefined) {
       rmSync(temporary);
@@ -208,6 +202,12 @@ export class ObjectPool implements ContentSink, ObjectSource {
     await Promise.all([syncPath(dirname(path)), syncPath(this.store.objects.path)]);
     return oid;
   }
+}
+
+export function lost(oid: Oid): never {
+  throw new CoppiceError("damaged", `The store has lost object ${oid}.`, {
+    hint: "Other checkpoints may be whole. `coppice doctor` names those that are not.",
+  });
 }
 
 /** Archives and media do not shrink, and trying costs twenty times as long as storing them. */

@@ -1,8 +1,7 @@
 import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { capture, sameSnapshot } from "../checkpoints/capture.js";
-import { becomeCheckpoint } from "../checkpoints/fork.js";
-import { draftCheckpoint, readPublished } from "../checkpoints/records.js";
+import { markComeback } from "../checkpoints/comeback.js";
+import { readPublished } from "../checkpoints/records.js";
 import { newestId } from "../checkpoints/state.js";
 import { CoppiceError } from "../core/errors.js";
 import { Pace } from "../core/pace.js";
@@ -68,12 +67,7 @@ export async function rebuildMissing(
   { withDependencies = false } = {},
 ): Promise<Comeback> {
   const { name, path } = entry;
-  const state = await context.withLedger(name, options, async ({ ledger }) => {
-    // A crash may leave the bare checkout, and later checkpoints of that must not crowd out this one.
-    const { lastId, pinned = [] } = ledger.state;
-    if (lastId > 0 && !pinned.includes(lastId)) await ledger.commit({ ...ledger.state, pinned: [...pinned, lastId] });
-    return ledger.state;
-  });
+  const state = await context.withLedger(name, options, async ({ ledger }) => ledger.state);
   const { anchor } = state;
   const last = { workspace: name, id: newestId(state) ?? 0 };
   const snapshot =
@@ -111,6 +105,7 @@ export async function rebuildMissing(
     const moves: Move[] = plan.moves.map((move) => ({ ...move, repository: repositoryOf(context, entry) }));
     if (!registered && plan.isAttached && head.branch)
       moves.push(...(await staging.attachHead(entry, toText(head.branch))));
+    if (snapshot) moves.push(markComeback(store, last, plan.isAttached ? head.branch : undefined));
     if (setAside) renameSync(path, setAside);
     await staging.moveTo(
       entry,
@@ -122,13 +117,8 @@ export async function rebuildMissing(
   });
 
   context.dropSession(name);
-  await context.session(name).locked({ ...options, signal: undefined }, async (held) => {
-    if (!snapshot || sameSnapshot(snapshot, (await capture(held, { full: true })).snapshot)) return;
-    await becomeCheckpoint(held, snapshot, isAttached ? head.branch : undefined);
-    // Otherwise the newest checkpoint would be the bare checkout, and `undo` would go back to that.
-    const draft = draftCheckpoint(held, await capture(held, { full: false }), { reason: "recover" });
-    await held.ledger.commit({ ...draft.state, undo: undefined }, draft.refs);
-  });
+  // Taking the lock brings the folder to its checkpoint.
+  await context.session(name).locked({ ...options, signal: undefined }, async () => {});
   return { checkpoint: snapshot && last.id, setAside, dependencies, ...describeComeback(head, isAttached) };
 }
 

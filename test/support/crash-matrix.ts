@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { existsSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { expect } from "vitest";
 import { openProject } from "../../src/index.js";
@@ -61,7 +62,7 @@ export async function expectAllOrNothing(repo, command, { look = () => undefined
 function observe(repo, look) {
   return withProject(repo, async (project) => {
     const workspaces = {};
-    for (const { name, path } of project.workspaces()) {
+    for (const { name, path } of project.workspaces().filter(({ path }) => existsSync(path))) {
       const { anchor } = await project.workspace(name).status();
       workspaces[name] = { anchor, ...new Folder(path).state() };
     }
