@@ -1,4 +1,5 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { capture, type GitState } from "../checkpoints/capture.js";
 import { compare, TreeReader } from "../checkpoints/compare.js";
 import type { Checkout, LockedWorkspace } from "../checkpoints/locked-workspace.js";
@@ -147,19 +148,36 @@ async function sortOut(changed: readonly BytePath[], head: TreeReader, nodes: No
 }
 
 async function countTracked(location: GitLocation, commit: Oid | undefined, paths: readonly BytePath[]) {
-  const counts = new Map<BytePath, Lines>();
-  if (paths.length === 0) return counts;
-  // Among the others are binary files that were only touched, which git takes for changed.
-  const wanted = new Set(paths);
-  const only = paths.length <= MOST_PATHSPECS && paths.every(isText) ? paths.map(toText) : [];
   const from = commit ?? hashObject(objectFormatOf(location), "tree", Buffer.alloc(0));
-  const config = { "core.bigFileThreshold": String(STREAM_ABOVE), "core.preloadIndex": String(only.length === 0) };
-  const git = gitAt(location).with({ env: { GIT_LITERAL_PATHSPECS: "1" }, config });
-  for (const line of await git.fields(["diff-index", "--numstat", "-z", "--no-renames", from, "--", ...only])) {
+  const isLarge = (path: BytePath) => {
+    const stats = look(onDisk(toBytePath(location.workTree), path));
+    return typeof stats === "object" && stats.size > STREAM_ABOVE;
+  };
+  const small = new Set(paths.filter((path) => !isLarge(path)));
+  const large = new Set(paths.filter((path) => !small.has(path)));
+  const [counted, named] = await Promise.all([
+    diffAgainst(location, from, small, "--numstat"),
+    diffAgainst(location, from, large, "--name-only"),
+  ]);
+  // Among git's other answers are binary files that were only touched.
+  const counts = new Map<BytePath, Lines>(named.filter((path) => large.has(path)).map((path) => [path, [0, 0]]));
+  for (const line of counted) {
     const [, additions, deletions, path = ""] = /^(\S+)\t(\S+)\t(.*)$/s.exec(line) ?? [];
-    if (wanted.has(path)) counts.set(path, [Number(additions) || 0, Number(deletions) || 0]);
+    if (small.has(path)) counts.set(path, [Number(additions) || 0, Number(deletions) || 0]);
   }
   return counts;
+}
+
+/** It may answer for more than these paths. */
+async function diffAgainst(location: GitLocation, from: Oid, wanted: ReadonlySet<BytePath>, format: string) {
+  const paths = [...wanted];
+  if (paths.length === 0) return [];
+  // In a sparse checkout, git 2.39 takes seconds over any pathspec.
+  const isSparse = existsSync(join(location.gitDir, "info", "sparse-checkout"));
+  const only = !isSparse && paths.length <= MOST_PATHSPECS && paths.every(isText) ? paths.map(toText) : [];
+  const config = { "core.preloadIndex": String(only.length === 0) };
+  const git = gitAt(location).with({ env: { GIT_LITERAL_PATHSPECS: "1" }, config });
+  return git.fields(["diff-index", format, "-z", "--no-renames", from, "--", ...only]);
 }
 
 /** None for what is binary, large, unreadable or no file. */
