@@ -1,5 +1,6 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
+import { explain } from "../core/errors.js";
 import type { BytePath } from "../core/paths.js";
 import { readLine } from "../git/location.js";
 import type { Move } from "../store/moves.js";
@@ -26,10 +27,19 @@ export function markComeback(store: Store, { workspace, id }: CheckpointName, br
 }
 
 export async function finishComeback(held: LockedWorkspace): Promise<void> {
-  const { ledger, name, store } = held;
-  const marker = readLine(markerOf(store, name));
+  const file = markerOf(held.store, held.name);
+  const marker = readLine(file);
   if (marker === undefined) return;
-  const { id, branch, pid }: Goal = JSON.parse(marker);
+  await reach(held, JSON.parse(marker)).catch((error) => {
+    // What a second try cannot mend must not stop every later command.
+    if (["refused", "damaged"].includes(explain(error).code)) rmSync(file);
+    throw error;
+  });
+  rmSync(file);
+}
+
+async function reach(held: LockedWorkspace, { id, branch, pid }: Goal): Promise<void> {
+  const { ledger, name } = held;
   const isOwn = id > (ledger.state.inheritedId ?? 0);
   const { snapshot } = (isOwn && (await findCheckpoint(held, { workspace: name, id }))) || {};
   if (snapshot && !sameSnapshot(snapshot, (await capture(held, { full: true })).snapshot)) {
@@ -42,7 +52,6 @@ export async function finishComeback(held: LockedWorkspace): Promise<void> {
     const draft = draftCheckpoint(held, await capture(held, { full: false }), { reason: "recover" });
     await ledger.commit({ ...draft.state, undo: undefined }, draft.refs);
   }
-  rmSync(markerOf(store, name));
 }
 
 function markerOf(store: Store, workspace: string): string {

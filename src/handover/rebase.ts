@@ -73,7 +73,8 @@ async function adopt(bench: Workbench, base: Oid, dryRun: boolean | undefined): 
   const line: Line = { allocation, handover: handover && { ...handover, warning: undefined } };
   return withPresent(held, dryRun, async (present) => {
     const target = { git: present.snapshot.git, anchor: base };
-    const request = { operation: "rebase", scope: "all", steps: [], blocked: [], left: [], target, dryRun } as const;
+    const noFiles = { wanted: new Map(), steps: [], blocked: [], left: [] };
+    const request = { ...noFiles, operation: "rebase", scope: "all", target, dryRun } as const;
     return { ...facts, ...(await apply(held, present, { ...request, conclude: () => ({ line }) }, "adopted")) };
   });
 }

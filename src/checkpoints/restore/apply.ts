@@ -17,7 +17,7 @@ import { type Line, lineOf } from "./line.js";
 import type { Blocked, FilePlan, Step } from "./steps.js";
 import type { Left, LeftReason, Wishes } from "./wishes.js";
 
-export interface Request extends FilePlan, HeadRules, Omit<Wishes, "wanted"> {
+export interface Request extends FilePlan, HeadRules, Wishes {
   readonly operation: Operation;
   readonly scope: Scope;
   /** The state whose HEAD, index, paused operation and anchor come back, if the scope is "all". */
@@ -73,7 +73,7 @@ export async function apply<Done extends string>(
   done: Done,
 ): Promise<Applied<Done>> {
   const { operation, scope, steps, target } = given;
-  const exposed = await findExposed(held, present, new Map(steps.map(({ path, after }) => [path, after])));
+  const exposed = await findExposed(held, present, given.wanted);
   const request = { ...given, left: withExposed(given.left, exposed), blocked: given.blocked.concat(given.lost ?? []) };
   const git = await planGit(held, present, request);
   if (request.dryRun) return { kind: "dry-run", ...report(request, git, request.blocked) };

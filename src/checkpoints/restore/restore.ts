@@ -39,10 +39,10 @@ export async function restore(
   }
   const target = await readCheckpoint(held, name);
   return withPresent(held, dryRun, async (present) => {
-    const { wanted, ...remarks } = await wishesToRestore(held, present, target, selection, scope);
+    const wishes = await wishesToRestore(held, present, target, selection, scope);
     const request = {
-      ...(await planSteps(held, wanted)),
-      ...remarks,
+      ...wishes,
+      ...(await planSteps(held, wishes.wanted)),
       scope,
       target: target.snapshot,
       mayMoveHead: head,

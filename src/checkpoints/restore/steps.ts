@@ -23,6 +23,8 @@ export interface Blocked {
 }
 
 export interface FilePlan {
+  /** What was asked for, even where the disk has it already. */
+  readonly wanted: EntryList;
   /** Parents first. */
   readonly steps: readonly Step[];
   readonly blocked: readonly Blocked[];
@@ -50,7 +52,11 @@ export async function planSteps(held: LockedWorkspace, wanted: EntryList): Promi
     }
   }
   await addClosedParents(held, steps);
-  return { steps: [...steps.values()].sort(byPath), blocked: [...blocked].map(([path, reason]) => ({ path, reason })) };
+  return {
+    wanted,
+    steps: [...steps.values()].sort(byPath),
+    blocked: [...blocked].map(([path, reason]) => ({ path, reason })),
+  };
 }
 
 function asFolder(entry: Entry | undefined): Folder {
