@@ -60,10 +60,9 @@ test("8 processes that take 8 checkpoints each in one workspace all succeed", as
 test("32 workspaces work at once while gc and the user's own git run", async () => {
   const repo = await sandbox();
   await repo.checkpoint();
-  const stop = await repeatedly(
-    repo,
-    "echo x >> a.txt; git commit -qam more; git repack -adq; git pack-refs --all; sleep 0.2",
-  );
+  // In a reftable, pack-refs gives up whenever any other git is writing a ref.
+  const packRefs = "[ -d .git/reftable ] || git pack-refs --all";
+  const stop = await repeatedly(repo, `echo x >> a.txt; git commit -qam more; git repack -adq; ${packRefs}; sleep 0.2`);
   const body = `return Promise.all(input.map(async (name) => {
       const workspace = await project.createWorkspace(name), file = workspace.path + "/notes";
       const turns = [];

@@ -47,6 +47,8 @@ const QUIET_CONFIG = {
   "core.fsmonitor": "false",
   "gc.auto": "0",
   "maintenance.auto": "false",
+  // All branches of a reftable share one lock, for which git would wait only a tenth of a second.
+  "reftable.lockTimeout": "3000",
 };
 
 /** Set for Coppice's own gits, which do not count as someone working in a folder. */
