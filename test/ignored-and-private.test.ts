@@ -53,6 +53,12 @@ withAndWithoutWatcher("ignored files", (options) => {
     expect(repo.sh("grep -rh precious a.txt")).toBe("precious");
   });
 
+  test("an ignored link is not covered for standing where the index has a folder", async () => {
+    const repo = await sandbox(options);
+    repo.sh("echo src > .gitignore; rm -r src; ln -s elsewhere src");
+    await expect(repo.workspace.show(await repo.checkpoint(), "src")).rejects.toMatchObject({ code: "not-found" });
+  });
+
   test("a tracked file is covered under another spelling, where git ignores case", async () => {
     const repo = await sandbox(options, { ".gitignore": "*.log\n" });
     repo.sh("git config core.ignoreCase true; echo 1 > Kept.log; git add -f Kept.log; mv Kept.log kept.log");

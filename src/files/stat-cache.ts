@@ -8,7 +8,7 @@ import { type FolderNode, foldersOf } from "./nodes.js";
 import { Repository, type RepositoryFacts } from "./repository.js";
 
 /** It seeds the checksum. Raise it whenever the file changes in form or meaning, and old ones are dropped. */
-const LAYOUT = 5;
+const LAYOUT = 6;
 /** A CRC-32 of the rest, then the lengths of the numbers, the texts and the JSON. */
 const HEADER_SIZE = 16;
 const NUMBERS_PER_FOLDER = 12;

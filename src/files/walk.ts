@@ -214,8 +214,10 @@ export class Walk {
     const inRepository = relativeTo(scope.repositoryPath, path);
     if (doubtsAll(visit)) folder.trackedNames = scope.repository.trackedIn(inRepository);
     const spell = scope.repository.facts.settings?.ignoreCase ? fold : (names: BytePath) => names;
-    const trackedNames = new Set(spell(folder.trackedNames).split("/"));
-    const untracked = open.filter(({ name }) => !trackedNames.has(spell(name)));
+    const names = spell(folder.trackedNames).split("/");
+    // A file is not tracked for standing where the index has a folder, though a submodule's folder is.
+    const [trackedNames, trackedFiles] = [new Set(names), new Set(names.filter((_, at) => names[at + 1] !== ""))];
+    const untracked = open.filter(({ name, isFolder }) => !(isFolder ? trackedNames : trackedFiles).has(spell(name)));
     const unasked = untracked.filter((entry) => !folder.verdicts?.has(verdictKey(entry)));
     if (unasked.length > 0) {
       const answers = await scope.repository.ignores(unasked.map(({ name }) => childOf(inRepository, name)));

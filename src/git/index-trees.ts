@@ -97,8 +97,9 @@ export async function buildIndexTrees(
   }
 }
 
+/** A folder's name is followed by an empty one. */
 export function joinNames(children: readonly IndexChild[]): BytePath {
-  return children.map(({ name }) => name).join("/");
+  return children.map(({ name, isFolder }) => (isFolder ? `${name}/` : name)).join("/");
 }
 
 const FLAG_NAMES = [
