@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { ifExists } from "../core/errors.js";
-import { createFrom, replaceFile, syncPath } from "../files/durable.js";
+import { replaceFile, syncPath } from "../files/durable.js";
 import { resolveCommit } from "../git/head.js";
 import { type GitLocation, gitAt } from "../git/location.js";
 import type { Oid } from "../git/objects.js";
@@ -12,8 +12,6 @@ export type Move =
   | { readonly kind: "rename"; readonly from: string; readonly to: string }
   /** Without content, the file is deleted. */
   | { readonly kind: "write"; readonly path: string; readonly content?: string }
-  /** A file that must not exist yet. No temporary name is ever seen beside it. */
-  | { readonly kind: "create"; readonly path: string; readonly content: string }
   /** A branch that has moved on from `commit`, or that git cannot lock, stays. */
   | { readonly kind: "unbranch"; readonly repository: GitLocation; readonly ref: string; readonly commit: Oid }
   | { readonly kind: "branch"; readonly repository: GitLocation; readonly ref: string; readonly commit: Oid };
@@ -34,7 +32,7 @@ export function carryOutMoves(store: Store, plan: MovePlan, options: WaitOptions
     const moves: Move[] = [{ kind: "rename", ...plan.folder }, ...plan.rest];
     const reversals: ((() => unknown) | undefined)[] = [];
     try {
-      for (const move of moves) reversals.push(await perform(store, move));
+      for (const move of moves) reversals.push(await perform(move));
       await syncAll(moves);
     } catch (error) {
       for (const reverse of reversals.reverse()) await reverse?.();
@@ -55,10 +53,8 @@ export async function finishMoves(store: Store): Promise<MovePlan | undefined> {
   if (!hasUnfinishedMoves(store)) return undefined;
   const plan: MovePlan = JSON.parse(readFileSync(journalOf(store), "utf8"));
   const hasHappened = !existsSync(plan.folder.from) && existsSync(plan.folder.to);
-  // It may be a second name of the file that it became.
-  rmSync(draftOf(store), { force: true });
   if (hasHappened) {
-    for (const move of plan.rest) if (!(await isDone(move))) await perform(store, move);
+    for (const move of plan.rest) if (!(await isDone(move))) await perform(move);
     await syncAll(plan.rest);
   }
   rmSync(journalOf(store));
@@ -66,7 +62,7 @@ export async function finishMoves(store: Store): Promise<MovePlan | undefined> {
 }
 
 /** Gives what reverses the move, unless it was passed over. */
-async function perform(store: Store, move: Move): Promise<(() => unknown) | undefined> {
+async function perform(move: Move): Promise<(() => unknown) | undefined> {
   if (move.kind === "branch") {
     const git = gitAt(move.repository);
     await git.run(["update-ref", "-m", "coppice: create", move.ref, move.commit, ""]);
@@ -82,17 +78,6 @@ async function perform(store: Store, move: Move): Promise<(() => unknown) | unde
     renameSync(move.from, move.to);
     return () => renameSync(move.to, move.from);
   }
-  if (move.kind === "create") {
-    const draft = draftOf(store);
-    mkdirSync(dirname(move.path), { recursive: true });
-    try {
-      writeFileSync(draft, move.content);
-      createFrom(draft, move.path);
-    } finally {
-      rmSync(draft, { force: true });
-    }
-    return () => rmSync(move.path);
-  }
   const before = ifExists(() => readFileSync(move.path, "utf8"));
   if (before !== move.content) write(move.path, move.content);
   return () => write(move.path, before);
@@ -100,7 +85,6 @@ async function perform(store: Store, move: Move): Promise<(() => unknown) | unde
 
 async function isDone(move: Move): Promise<boolean> {
   if (move.kind === "branch") return (await resolveCommit(gitAt(move.repository), move.ref)) !== undefined;
-  if (move.kind === "create") return existsSync(move.path);
   return move.kind === "rename" && (!existsSync(move.from) || existsSync(move.to));
 }
 
@@ -120,13 +104,9 @@ function write(path: string, content: string | undefined): void {
 
 async function syncAll(moves: readonly Move[]): Promise<void> {
   const paths = moves.flatMap((move) =>
-    move.kind === "rename" ? [dirname(move.to)] : "path" in move ? [move.path, dirname(move.path)] : [],
+    move.kind === "rename" ? [dirname(move.to)] : move.kind === "write" ? [move.path, dirname(move.path)] : [],
   );
   await Promise.all([...new Set(paths)].filter(existsSync).map(syncPath));
-}
-
-function draftOf(store: Store): string {
-  return join(store.path, "moves.tmp");
 }
 
 function journalOf(store: Store): string {

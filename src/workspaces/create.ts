@@ -21,7 +21,6 @@ import type { ProjectContext } from "./context.js";
 import { carryHooks } from "./hooks/install.js";
 import { type Mirror, type MirrorState, refreshMirror } from "./mirror.js";
 import { requireWorkspaceName } from "./names.js";
-import { makeBranch } from "./new-branch.js";
 import { clearOldFolder } from "./old-folder.js";
 import { isOccupied, type NewWorkspace, type Origin, planWorkspace } from "./plan.js";
 import { leasePorts, readLeases } from "./ports.js";
@@ -198,10 +197,11 @@ async function build(
     const [furnished] = await Promise.all([furnishing, started]);
     await carryHooks(context.layout, staging.path);
     const needsSetup = options.setup !== false && context.config.setup !== undefined;
+    const [repository, ref] = [repositoryOf(context, entry), `refs/heads/${name}`];
     const moves = [
       markSetupPending(store, name, needsSetup ? furnished.dependencies : undefined),
-      ...(plan.hasBranch ? [] : makeBranch(repositoryOf(context, entry), name, commit)),
-      ...(await staging.attachHead(entry, `refs/heads/${name}`)),
+      ...(plan.hasBranch ? [] : [{ kind: "branch", repository, ref, commit } as const]),
+      ...(await staging.attachHead(entry, ref)),
     ];
     await staging.moveTo(entry, "new", moves, options);
     const spare = copies !== undefined;
